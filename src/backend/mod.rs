@@ -1,0 +1,1 @@
+//! Runs a `Program` for many replicas, and reduces what they record.

@@ -1,0 +1,5 @@
+//! [`Program`]: what one replica does. Knows nothing of simulation.
+
+mod program;
+
+pub use program::*;

@@ -1,0 +1,263 @@
+//! What one replica does, in the form that back ends read: every value computed once, in a stated order.
+
+use serde::Serialize;
+
+/// The width of the floating-point numbers that replicas compute with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// IEEE single precision.
+    F32,
+    /// IEEE double precision.
+    F64,
+}
+
+/// Named state and three blocks. A back end runs `init`, then `pass` for as long as the status is
+/// [`status::RUNNING`], then `finish`, whatever the status has become. Between two blocks nothing
+/// but the persistent variables and the arrays is live, so it may pause there.
+///
+/// A replica records into *cells*: `outputs` of them in `finish`, and `rows` × `series` on the way.
+/// NaN marks a cell as absent.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub precision: Precision,
+    /// The type of each [`Value`].
+    pub types: Vec<Type>,
+    pub variables: Vec<Variable>,
+    pub arrays: Vec<Array>,
+    /// Read-only data for all replicas. The code does not depend on the numbers in it.
+    pub tables: Vec<Table>,
+    pub init: Block,
+    pub pass: Block,
+    pub finish: Block,
+    pub control: Control,
+    pub outputs: u32,
+    pub series: u32,
+    pub rows: u32,
+}
+
+/// The persistent variables that a back end reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Control {
+    /// `Int`: one of [`status`]. `finish` may still turn it into a failure.
+    pub status: VarId,
+    /// `Int`: how many rows the replica has recorded. A pass records at most one: this row, in every
+    /// series, and then counts it. So a back end can hold a replica at the edge of a window of rows.
+    /// The rows that a failed replica never reached are absent.
+    pub row: VarId,
+    /// `Int`: the steps taken, to be summed over the replicas.
+    pub steps: VarId,
+    /// `Real`: after `finish`, how far a failed replica had got.
+    pub position: VarId,
+}
+
+/// The values of [`Control::status`].
+pub mod status {
+    pub const RUNNING: u32 = 0;
+    pub const DONE: u32 = 1;
+    /// Ended early, and well.
+    pub const STOPPED: u32 = 2;
+    /// This and every higher value is a failure, whose meaning the maker of the program knows.
+    pub const FIRST_FAILURE: u32 = 3;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// A float of the program's precision.
+    Real,
+    /// An unsigned 32-bit integer that wraps.
+    Int,
+    Bool,
+}
+
+/// Starts as zero: before `init` if it is persistent, and otherwise before each block.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// For people who read the code. It is any text, and need not be unique.
+    pub name: String,
+    pub ty: Type,
+    pub persistent: bool,
+}
+
+/// Each replica has its own, and keeps it between blocks. An element is undefined until it is stored.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub name: String,
+    pub ty: Type,
+    pub len: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum Table {
+    Reals(Vec<f64>),
+    Ints(Vec<u32>),
+}
+
+/// The result of one [`Stmt::Let`]. It is in scope until the end of that statement's block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct VarId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TableId(pub u32);
+
+pub type Block = Vec<Stmt>;
+
+#[derive(Clone, Debug)]
+pub enum Stmt {
+    Let(Value, Op),
+    Set(VarId, Value),
+    /// An index past the end stands for the last element, here and in every read.
+    Store { array: ArrayId, index: Value, value: Value },
+    If { condition: Value, then: Block, otherwise: Block },
+    /// Runs `body` `count` times. The count is at most `most`.
+    Repeat { count: Value, most: u32, body: Block },
+    /// Runs `body` for as long as the variable is true, and `most` times at the most.
+    While { condition: VarId, most: u32, body: Block },
+    /// Only in `finish`, which writes every output.
+    Output { index: u32, value: Value },
+    /// Only in `pass`. Writes into the row that [`Control::row`] held when the pass began.
+    Record { series: u32, value: Value },
+}
+
+/// A computation without effects. None can trap, so any may run where its result is not wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Constant(Constant),
+    /// The low and high halves of the replica's number. Only in `init`.
+    ReplicaLow,
+    ReplicaHigh,
+    Get(VarId),
+    Load(ArrayId, Value),
+    Lookup(TableId, Value),
+    Unary(Unary, Value),
+    Binary(Binary, Value, Value),
+    /// a·b + c, rounded once or twice.
+    MulAdd(Value, Value, Value),
+    /// The second if the first is true, else the third. Of any type.
+    Select(Value, Value, Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    /// The bits of an f64, which the back end rounds to the precision. May be infinite or NaN.
+    Real(u64),
+    Int(u32),
+    Bool(bool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    // Real to Real
+    Neg,
+    Abs,
+    Sqrt,
+    Floor,
+    /// The same number, hidden from a driver's optimiser, so that it cannot regroup across it.
+    Opaque,
+    // Real to Bool, right even under fast math
+    IsNan,
+    IsFinite,
+    /// Real to Int: towards zero, for 0 ≤ x < 2³¹, and otherwise any value.
+    ToInt,
+    /// Int to Real, to the nearest.
+    ToReal,
+    /// Real to Int: all the bits of an f32, or the high half of an f64.
+    HighBits,
+    /// Real to Int: the low half of an f64. Not in f32.
+    LowBits,
+    /// Bool to Bool
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    // Both Real or both Int
+    Add,
+    Sub,
+    Mul,
+    /// With a NaN, `Min` and `Max` give either operand.
+    Min,
+    Max,
+    /// Real only.
+    Div,
+    // Both Real or both Int, to Bool. With a NaN, either answer.
+    Less,
+    LessOrEqual,
+    Equal,
+    // Both Int or both Bool
+    And,
+    Or,
+    Xor,
+    // Int, by fewer than 32 places
+    ShiftLeft,
+    ShiftRight,
+    /// Two Ints to Real: the inverse of `HighBits` and `LowBits`. In f32 the second is ignored.
+    FromBits,
+}
+
+impl Op {
+    /// The same operation on other operands.
+    pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Self {
+        match self {
+            Self::Constant(_) | Self::ReplicaLow | Self::ReplicaHigh | Self::Get(_) => self,
+            Self::Load(array, index) => Self::Load(array, f(index)),
+            Self::Lookup(table, index) => Self::Lookup(table, f(index)),
+            Self::Unary(op, a) => Self::Unary(op, f(a)),
+            Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
+            Self::MulAdd(a, b, c) => Self::MulAdd(f(a), f(b), f(c)),
+            Self::Select(a, b, c) => Self::Select(f(a), f(b), f(c)),
+        }
+    }
+
+    pub fn operands(self) -> impl DoubleEndedIterator<Item = Value> {
+        let (mut found, mut count) = ([Value(0); 3], 0);
+        self.map(|operand| {
+            found[count] = operand;
+            count += 1;
+            operand
+        });
+        found.into_iter().take(count)
+    }
+}
+
+/// An upper bound on what one run of a block takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub operations: u64,
+    /// Turns of all its loops together, counting one more for each time a loop is left.
+    pub turns: u64,
+}
+
+impl Cost {
+    pub fn of(block: &[Stmt]) -> Self {
+        block.iter().fold(Self::default(), |sum, stmt| {
+            sum.plus(match stmt {
+                Stmt::Let(_, Op::Constant(_) | Op::Get(_)) | Stmt::Set(..) => Self::default(),
+                // Lanes that disagree run both branches.
+                Stmt::If { then, otherwise, .. } => Self::of(then).plus(Self::of(otherwise)),
+                Stmt::Repeat { most, body, .. } | Stmt::While { most, body, .. } => {
+                    let (turn, most) = (Self::of(body).plus(Self { operations: 1, turns: 1 }), u64::from(*most));
+                    Self { operations: turn.operations.saturating_mul(most), turns: turn.turns.saturating_mul(most + 1) }
+                }
+                _ => Self { operations: 1, turns: 0 },
+            })
+        })
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { operations: self.operations.saturating_add(other.operations), turns: self.turns.saturating_add(other.turns) }
+    }
+}
+
+impl Program {
+    /// Outputs first, then row after row.
+    pub fn cells(&self) -> usize {
+        self.outputs as usize + self.rows as usize * self.series as usize
+    }
+}

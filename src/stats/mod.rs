@@ -1,0 +1,1 @@
+//! Accumulators that merge, and what is computed from them.
