@@ -1,0 +1,69 @@
+//! What a back end is asked to do.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::stats::Layout;
+
+pub struct Job<'a> {
+    pub replicas: Replicas,
+    /// How the program's cells are reduced.
+    pub layout: &'a Layout,
+    /// So many of the first replicas also come back whole.
+    pub samples: u64,
+    /// Pauses after at most so many passes. It changes no result; `None` leaves it to the back end.
+    pub pause_after: Option<u32>,
+    pub monitor: Monitor<'a>,
+}
+
+/// Replica numbers, in rising order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Replicas {
+    Range(Range<u64>),
+    List(Vec<u64>),
+}
+
+impl Replicas {
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::Range(range) => range.end - range.start,
+            Self::List(list) => list.len() as u64,
+        }
+    }
+
+    /// The number of the replica at this place.
+    pub fn number(&self, place: u64) -> u64 {
+        match self {
+            Self::Range(range) => range.start + place,
+            Self::List(list) => list[place as usize],
+        }
+    }
+
+    /// The replicas at these places.
+    pub fn slice(&self, places: Range<u64>) -> Self {
+        match self {
+            Self::Range(range) => Self::Range(range.start + places.start..range.start + places.end),
+            Self::List(list) => Self::List(list[places.start as usize..places.end as usize].to_vec()),
+        }
+    }
+}
+
+/// The link between a run and whoever waits for it.
+#[derive(Clone, Copy, Default)]
+pub struct Monitor<'a> {
+    /// Told how many replicas' worth of work is done, as nearly as the back end knows.
+    pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+    pub interrupt: Option<&'a AtomicBool>,
+}
+
+impl Monitor<'_> {
+    pub fn report(&self, replicas: f64) {
+        if let Some(progress) = self.progress {
+            progress(replicas);
+        }
+    }
+
+    pub fn interrupted(&self) -> bool {
+        self.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+}

@@ -1,0 +1,81 @@
+//! What a back end hands back.
+
+use std::collections::BTreeMap;
+
+use super::DeviceError;
+use crate::stats::{Layout, Summary};
+
+/// Describes the first `replicas` of a job's replicas, and no part of any other.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub replicas: u64,
+    pub stopped: u64,
+    pub steps: u64,
+    /// By status.
+    pub failures: BTreeMap<u32, Failure>,
+    pub summary: Summary,
+    pub samples: Vec<Sample>,
+    /// Why the run ended early, unless it was interrupted.
+    pub fault: Option<DeviceError>,
+}
+
+/// The replicas that failed with one status.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub count: u64,
+    /// The lowest of their numbers, and that replica's position.
+    pub first: u64,
+    pub position: f64,
+}
+
+/// All that one replica recorded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub replica: u64,
+    pub status: u32,
+    /// One for each of the program's cells; NaN where it is absent.
+    pub cells: Vec<f64>,
+}
+
+impl Outcome {
+    pub fn empty(layout: &Layout) -> Self {
+        Self {
+            replicas: 0,
+            stopped: 0,
+            steps: 0,
+            failures: BTreeMap::new(),
+            summary: Summary::empty(layout),
+            samples: Vec::new(),
+            fault: None,
+        }
+    }
+
+    pub fn failed(&self) -> u64 {
+        self.failures.values().map(|failure| failure.count).sum()
+    }
+
+    pub fn note_failure(&mut self, status: u32, replica: u64, position: f64) {
+        self.add_failures(status, Failure { count: 1, first: replica, position });
+    }
+
+    /// Adds the outcome of other replicas.
+    pub fn merge(&mut self, other: Self) {
+        self.replicas += other.replicas;
+        self.stopped += other.stopped;
+        self.steps += other.steps;
+        for (status, failure) in other.failures {
+            self.add_failures(status, failure);
+        }
+        self.summary.merge(&other.summary);
+        self.samples.extend(other.samples);
+        self.fault = self.fault.take().or(other.fault);
+    }
+
+    fn add_failures(&mut self, status: u32, more: Failure) {
+        let known = self.failures.entry(status).or_insert(Failure { count: 0, ..more });
+        known.count += more.count;
+        if more.first < known.first {
+            (known.first, known.position) = (more.first, more.position);
+        }
+    }
+}
