@@ -6,4 +6,4 @@ mod lang;
 mod lower;
 mod stats;
 
-pub use lang::Model;
+pub use lang::{Model, ModelError, Overrides};

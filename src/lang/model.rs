@@ -1,7 +1,9 @@
 //! A checked model: names resolved, functions inlined, arrays taken apart, constants folded in f64.
 
 use std::ops::Index;
+use std::sync::Arc;
 
+use super::diagnostic::{Diagnostic, ModelError};
 use super::source::{Sources, Span};
 
 /// One replica of a dynamic system, ready to run.
@@ -19,7 +21,35 @@ pub struct Model {
     /// In the order of the file.
     pub(crate) handlers: Vec<Handler>,
     pub(crate) outputs: Vec<Observable>,
-    // The fields below arrive with their features.
+    /// The names of the white noises.
+    pub(crate) noises: Vec<String>,
+    /// Each is used by an output or a trace, and by nothing else.
+    pub(crate) aggregates: Vec<Aggregate>,
+    pub(crate) traces: Vec<Trace>,
+    /// `trace y against x`, as the indices of (y, x) in `traces`. The two have the same times.
+    pub(crate) against: Vec<(usize, usize)>,
+    /// The percentiles asked for beside the usual ones: ascending, distinct, and strictly between 0 and 100.
+    pub(crate) quantiles: Vec<f64>,
+    pub(crate) densities: Vec<Density>,
+    pub(crate) regressions: Vec<Regression>,
+    pub(crate) tests: Vec<Test>,
+}
+
+impl Model {
+    /// The name of the model's file, without its folder and extension.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The text of the model's file, without the overrides.
+    pub fn text(&self) -> &str {
+        self.sources.text(0)
+    }
+
+    /// Renders a mistake that was found after checking.
+    pub(crate) fn error(&self, diagnostic: Diagnostic) -> ModelError {
+        diagnostic.render(&self.sources)
+    }
 }
 
 /// A handle on one of a model's nodes. Formulas and arguments are shared, not copied.
@@ -54,7 +84,14 @@ pub(crate) enum Expr {
     If(ExprId, ExprId, ExprId),
     Draw(Box<Draw>),
     /// An element chosen at run time.
-    Element { of: Vec<ExprId>, index: ExprId },
+    Element {
+        of: Vec<ExprId>,
+        index: ExprId,
+    },
+    /// Unit white noise. Only slopes use it, and each is affine in all the noises together.
+    Noise(usize),
+    /// The value of one of the model's aggregates, over the run so far.
+    Aggregate(usize),
 }
 
 /// The functions of one number that cannot be written with the others.
@@ -185,9 +222,24 @@ pub(crate) struct TimeAxis {
     pub method: Option<Method>,
 }
 
+impl TimeAxis {
+    /// The value of the time variable at this distance from the start.
+    pub fn at(&self, distance: f64) -> f64 {
+        if self.falling { self.start - distance } else { self.start + distance }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
     Fixed { scheme: Scheme, dt: f64 },
+    Adaptive { solver: Solver, rtol: f64, atol: Option<f64>, dtmax: Option<f64> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Solver {
+    Auto,
+    Tsit5,
+    Rosenbrock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,6 +247,7 @@ pub(crate) enum Scheme {
     Euler,
     Heun,
     Rk4,
+    Platen,
 }
 
 #[derive(Clone, Debug)]
@@ -208,6 +261,8 @@ pub(crate) struct Handler {
 pub(crate) enum Trigger {
     Start,
     Step,
+    /// Values on the time axis, in any order. They may use inputs, and may lie outside the run.
+    At(Vec<ExprId>),
 }
 
 #[derive(Clone, Debug)]
@@ -223,7 +278,10 @@ pub(crate) enum Place {
     State(usize),
     Local(usize),
     /// One of these states, chosen at run time.
-    Element { of: Vec<usize>, index: ExprId },
+    Element {
+        of: Vec<usize>,
+        index: ExprId,
+    },
 }
 
 /// A value that gets statistics.
@@ -236,6 +294,82 @@ pub(crate) struct Observable {
     pub filter: Option<ExprId>,
     /// Whether the value is a truth, so that its mean is a relative frequency.
     pub is_condition: bool,
+}
+
+/// A value gathered over the run so far. Neither `value` nor `filter` uses another aggregate.
+#[derive(Clone, Debug)]
+pub(crate) struct Aggregate {
+    pub kind: AggregateKind,
+    pub value: ExprId,
+    /// The condition after `where`.
+    pub filter: Option<ExprId>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum AggregateKind {
+    Integral,
+    Average,
+    Peak,
+    Trough,
+    PeakTime,
+}
+
+/// A value that gets statistics as functions of time.
+#[derive(Clone, Debug)]
+pub(crate) struct Trace {
+    pub observable: Observable,
+    /// Distances from the start: ascending, distinct, and not past a constant end. Never empty.
+    pub times: Arc<[f64]>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Density {
+    pub span: Span,
+    /// One or two.
+    pub axes: Vec<DensityAxis>,
+    /// `None` if the model names none.
+    pub kernel: Option<Kernel>,
+    /// Along each axis, with the default filled in. At least 2.
+    pub points: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DensityAxis {
+    /// An index into the outputs.
+    pub output: usize,
+    pub width: Option<f64>,
+    /// From the lower end to the upper.
+    pub range: Option<(f64, f64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kernel {
+    Parzen,
+    Triangle,
+    Rect,
+}
+
+/// A least-squares fit among the outputs, which it names by index.
+#[derive(Clone, Debug)]
+pub(crate) struct Regression {
+    pub span: Span,
+    pub response: usize,
+    pub predictors: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Test {
+    pub span: Span,
+    /// An index into the outputs.
+    pub output: usize,
+    pub hypothesis: Hypothesis,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Hypothesis {
+    Mean(f64),
+    Fits(Distribution<f64>),
 }
 
 impl Index<ExprId> for Model {

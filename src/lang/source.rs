@@ -1,13 +1,61 @@
 //! The texts that a model is read from, and places in them.
 
+use std::sync::Arc;
+
+use codespan_reporting::files::{Files, SimpleFile};
+
 /// The model's file, then the text of each option that changes it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sources {}
+pub(crate) struct Sources {
+    files: Vec<SimpleFile<Arc<str>, Arc<str>>>,
+}
 
 /// A stretch of one of the [`Sources`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Span {
     pub source: u32,
     pub start: u32,
     pub end: u32,
+}
+
+impl Sources {
+    /// Adds a text, and returns its number.
+    pub fn add(&mut self, name: &str, text: &str) -> u32 {
+        self.files.push(SimpleFile::new(name.into(), text.into()));
+        self.files.len() as u32 - 1
+    }
+
+    pub(super) fn file(&self, source: u32) -> &SimpleFile<Arc<str>, Arc<str>> {
+        &self.files[source as usize]
+    }
+
+    pub fn name(&self, source: u32) -> &str {
+        self.file(source).name()
+    }
+
+    pub fn text(&self, source: u32) -> &str {
+        self.file(source).source()
+    }
+
+    /// The text that the span covers.
+    pub fn snippet(&self, span: Span) -> &str {
+        &self.text(span.source)[span.start as usize..span.end as usize]
+    }
+
+    /// The line on which the span starts, from 1.
+    pub fn line(&self, span: Span) -> usize {
+        self.file(span.source).line_index((), span.start as usize).map_or(1, |index| index + 1)
+    }
+
+    /// Where the span starts, as `file:line`.
+    pub fn location(&self, span: Span) -> String {
+        format!("{}:{}", self.name(span.source), self.line(span))
+    }
+}
+
+impl Span {
+    /// From the start of this span to the end of a later one.
+    pub fn to(self, last: Span) -> Span {
+        Span { end: last.end, ..self }
+    }
 }
