@@ -1,0 +1,1 @@
+//! A program as a WGSL compute shader, and the device that runs it.
