@@ -25,4 +25,36 @@ pub trait Initializer: Send + Sync {
 /// The machine failed us.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum DeviceError {}
+pub enum DeviceError {
+    /// The machine has no adapter, or no driver for it.
+    #[error("no GPU was found\n  = install a driver for Vulkan, Metal or DirectX 12, or run with `--backend cpu`")]
+    NoAdapter,
+    /// The only adapter, which is named, runs on the CPU and was not asked for.
+    #[error("the only GPU adapter is software: {0}\n  = run with `--backend gpu` to use it, or with `--backend cpu`")]
+    OnlySoftware(String),
+    /// No adapter has the name that was asked for.
+    #[error("no device is called `{wanted}`\n  = give `--device` a part of one of these names: {}", known.join("; "))]
+    UnknownDevice {
+        /// The name that was asked for.
+        wanted: String,
+        /// The names of the adapters.
+        known: Vec<String>,
+    },
+    /// The named device lacks double precision.
+    #[error(
+        "{0} cannot compute in f64\n  = run with `--precision f32` or `--backend cpu`, or pick another `--device`"
+    )]
+    NoF64(String),
+    /// The model needs more than the device allows.
+    #[error("the model is too large for this device: {0}\n  = run with `--backend cpu`, or pick another `--device`")]
+    TooLarge(String),
+    /// The device has too little free memory.
+    #[error("the device ran out of memory\n  = close other programs that use it, or run with `--backend cpu`")]
+    OutOfMemory,
+    /// The device was reset or removed, or left work undone.
+    #[error("the device was lost: {0}\n  = try again, or run with `--backend cpu`")]
+    Lost(String),
+    /// The driver would not open the device, or refused a shader or a command.
+    #[error("the GPU driver failed: {0}\n  = update the driver, pick another `--device`, or run with `--backend cpu`")]
+    Driver(String),
+}
