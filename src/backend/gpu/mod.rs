@@ -9,3 +9,5 @@ pub use device::Gpu;
 #[cfg(test)]
 pub use device::test_gpu;
 pub use kernel::{GpuKernel, wgsl};
+
+pub mod reduce;
