@@ -1,5 +1,18 @@
 //! [`Program`]: what one replica does. Knows nothing of simulation.
+//!
+//! A [`Builder`] collects statements over pure expressions, which are interned and simplified as they
+//! are made. Finishing it drops what is dead and gives each expression its place.
 
+mod builder;
+mod fold;
+mod graph;
+mod liveness;
+mod placement;
 mod program;
+mod schedule;
+mod simplify;
+mod term;
 
+pub use builder::{Builder, List, Shape, Shared, Var};
 pub use program::*;
+pub use term::{Bool, Int, IntoTerm, Real, Scalar, Term};

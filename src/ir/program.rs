@@ -12,6 +12,25 @@ pub enum Precision {
     F64,
 }
 
+impl Precision {
+    /// The nearest number of this precision.
+    pub(crate) fn round(self, number: f64) -> f64 {
+        self.pick(f64::from(number as f32), number)
+    }
+
+    /// The gap between 1 and the next number.
+    pub(crate) fn epsilon(self) -> f64 {
+        self.pick(f32::EPSILON.into(), f64::EPSILON)
+    }
+
+    pub(crate) fn pick<T>(self, single: T, double: T) -> T {
+        match self {
+            Self::F32 => single,
+            Self::F64 => double,
+        }
+    }
+}
+
 /// Named state and three blocks. A back end runs `init`, then `pass` for as long as the status is
 /// [`status::RUNNING`], then `finish`, whatever the status has become. Between two blocks nothing
 /// but the persistent variables and the arrays is live, so it may pause there.
