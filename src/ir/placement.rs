@@ -83,7 +83,8 @@ impl Placement<'_> {
 
     /// The block around the outermost loop that may be left.
     fn hoist(&self, scope: usize, may_leave: impl Fn(&Scope) -> bool) -> usize {
-        let left = self.enclosing_loops(scope).into_iter().map(|scope| &self.scopes[scope]).take_while(|&s| may_leave(s));
+        let left =
+            self.enclosing_loops(scope).into_iter().map(|scope| &self.scopes[scope]).take_while(|&s| may_leave(s));
         left.last().map_or(scope, |outermost| outermost.parent)
     }
 

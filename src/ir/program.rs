@@ -132,16 +132,38 @@ pub enum Stmt {
     Let(Value, Op),
     Set(VarId, Value),
     /// An index past the end stands for the last element, here and in every read.
-    Store { array: ArrayId, index: Value, value: Value },
-    If { condition: Value, then: Block, otherwise: Block },
+    Store {
+        array: ArrayId,
+        index: Value,
+        value: Value,
+    },
+    If {
+        condition: Value,
+        then: Block,
+        otherwise: Block,
+    },
     /// Runs `body` `count` times. The count is at most `most`.
-    Repeat { count: Value, most: u32, body: Block },
+    Repeat {
+        count: Value,
+        most: u32,
+        body: Block,
+    },
     /// Runs `body` for as long as the variable is true, and `most` times at the most.
-    While { condition: VarId, most: u32, body: Block },
+    While {
+        condition: VarId,
+        most: u32,
+        body: Block,
+    },
     /// Only in `finish`, which writes every output.
-    Output { index: u32, value: Value },
+    Output {
+        index: u32,
+        value: Value,
+    },
     /// Only in `pass`. Writes into the row that [`Control::row`] held when the pass began.
-    Record { series: u32, value: Value },
+    Record {
+        series: u32,
+        value: Value,
+    },
 }
 
 /// A computation without effects. None can trap, so any may run where its result is not wanted.
@@ -262,7 +284,10 @@ impl Cost {
                 Stmt::If { then, otherwise, .. } => Self::of(then).plus(Self::of(otherwise)),
                 Stmt::Repeat { most, body, .. } | Stmt::While { most, body, .. } => {
                     let (turn, most) = (Self::of(body).plus(Self { operations: 1, turns: 1 }), u64::from(*most));
-                    Self { operations: turn.operations.saturating_mul(most), turns: turn.turns.saturating_mul(most + 1) }
+                    Self {
+                        operations: turn.operations.saturating_mul(most),
+                        turns: turn.turns.saturating_mul(most + 1),
+                    }
                 }
                 _ => Self { operations: 1, turns: 0 },
             })
@@ -270,7 +295,10 @@ impl Cost {
     }
 
     fn plus(self, other: Self) -> Self {
-        Self { operations: self.operations.saturating_add(other.operations), turns: self.turns.saturating_add(other.turns) }
+        Self {
+            operations: self.operations.saturating_add(other.operations),
+            turns: self.turns.saturating_add(other.turns),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Turns a draft, whose statements point into the graph, into a program that computes each value once.
 
+use rustc_hash::FxHashSet;
+
 use super::graph::Graph;
 use super::liveness::Liveness;
 use super::{ArrayId, Block, Control, Op, Program, Stmt, TableId, Type, Value, VarId, placement};
@@ -27,7 +29,28 @@ pub fn schedule(graph: &Graph, mut program: Program) -> Program {
     for variable in [status, row, steps, position] {
         *variable = numbers.variable(*variable);
     }
+    forget_after_init(&mut program);
     program
+}
+
+/// State that only `init` reads need not outlast it.
+fn forget_after_init(program: &mut Program) {
+    let Control { status, row, steps, position } = program.control;
+    let mut read = FxHashSet::from_iter([status, row, steps, position]);
+    let mut blocks = vec![&program.pass, &program.finish];
+    while let Some(block) = blocks.pop() {
+        for stmt in block {
+            match stmt {
+                Stmt::Let(_, Op::Get(variable)) => read.extend([*variable]),
+                Stmt::If { then, otherwise, .. } => blocks.extend([then, otherwise]),
+                Stmt::Repeat { body, .. } | Stmt::While { body, .. } => blocks.push(body),
+                _ => {}
+            }
+        }
+    }
+    for (variable, id) in program.variables.iter_mut().zip(0..) {
+        variable.persistent &= read.contains(&VarId(id));
+    }
 }
 
 /// Keeps the live items, and returns the new number of each old one.
@@ -94,9 +117,11 @@ impl Writer<'_> {
             Stmt::Store { array, index, value } => {
                 Stmt::Store { array: self.numbers.array(array), index: self.compute(index), value: self.compute(value) }
             }
-            Stmt::If { condition, ref then, ref otherwise } => {
-                Stmt::If { condition: self.compute(condition), then: self.block(then), otherwise: self.block(otherwise) }
-            }
+            Stmt::If { condition, ref then, ref otherwise } => Stmt::If {
+                condition: self.compute(condition),
+                then: self.block(then),
+                otherwise: self.block(otherwise),
+            },
             Stmt::Repeat { count, most, ref body } => {
                 Stmt::Repeat { count: self.compute(count), most, body: self.block(body) }
             }
@@ -116,7 +141,8 @@ impl Writer<'_> {
             let op = self.graph.op(value);
             if self.written[value.index()].is_some() {
                 work.pop();
-            } else if let Some(operand) = op.operands().filter(|operand| self.written[operand.index()].is_none()).min() {
+            } else if let Some(operand) = op.operands().filter(|operand| self.written[operand.index()].is_none()).min()
+            {
                 work.push(operand);
             } else {
                 let op = self.numbers.op(op).map(|operand| self.written[operand.index()].expect("checked above"));

@@ -49,7 +49,8 @@ impl Graph {
                 self.unary(op, inner)
             }
             (Unary::IsNan, Op::Unary(Unary::ToReal, _)) => self.constant(Constant::Bool(false)),
-            (Unary::Floor, Op::Unary(Unary::Floor | Unary::ToReal, _)) | (Unary::Opaque, Op::Unary(Unary::Opaque, _)) => a,
+            (Unary::Floor, Op::Unary(Unary::Floor | Unary::ToReal, _))
+            | (Unary::Opaque, Op::Unary(Unary::Opaque, _)) => a,
             (_, Op::Select(condition, yes, no)) if self.are_constant(yes, no) => {
                 let (yes, no) = (self.unary(op, yes), self.unary(op, no));
                 self.select(condition, yes, no)
