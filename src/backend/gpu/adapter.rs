@@ -66,7 +66,11 @@ pub(super) fn find(backends: Backends) -> Vec<(Adapter, wgpu::Adapter)> {
 pub(super) fn choose(adapters: &[&Adapter], name: Option<&str>, accept_software: bool) -> Result<usize, DeviceError> {
     let best = adapters.first().ok_or(DeviceError::NoAdapter)?;
     let Some(name) = name else {
-        return if best.software && !accept_software { Err(DeviceError::OnlySoftware(best.name.clone())) } else { Ok(0) };
+        return if best.software && !accept_software {
+            Err(DeviceError::OnlySoftware(best.name.clone()))
+        } else {
+            Ok(0)
+        };
     };
     let part = name.to_lowercase();
     let names = || adapters.iter().map(|adapter| adapter.name.to_lowercase());
@@ -108,7 +112,7 @@ impl Adapter {
 
     /// What to ask for when the device is opened.
     pub(super) fn features(&self) -> Features {
-        let mut features = Features::empty();
+        let mut features = Features::IMMEDIATES;
         features.set(Features::SHADER_F64, self.f64);
         features.set(Features::SUBGROUP, self.subgroup_sizes.is_some());
         features

@@ -1,18 +1,47 @@
-//! An open device.
+//! An open device: its faults, its submissions, and what is kept on it between runs.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use wgpu::wgc::device::WaitIdleError;
+use wgpu::{ErrorFilter, MapMode};
 
 use super::adapter::{self, Adapter};
-use crate::backend::DeviceError;
+use super::pipeline::Pipelines;
+use super::profile::Profile;
+use super::reduce::Shaders;
+use super::workspace::{Pool, Sizes, Workspace};
+use crate::backend::{DeviceError, Monitor};
+use crate::ir::Precision;
+
+/// How often a thread that waits for the device looks for an interrupt.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// An open device. Clones share it.
 #[derive(Clone)]
-pub struct Gpu(Arc<Shared>);
+pub struct Gpu(pub(super) Arc<Device>);
 
-struct Shared {
-    info: Adapter,
-    device: wgpu::Device,
-    queue: wgpu::Queue,
+pub(super) struct Device {
+    pub info: Adapter,
+    pub profile: Profile,
+    pub handle: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub pipelines: Pipelines,
+    pub tokens: AtomicU32,
+    pool: Mutex<Pool>,
+    /// For f32 and for f64.
+    reducers: [OnceLock<Shaders>; 2],
+    /// Once set, nothing that the device says is believed.
+    fault: Arc<OnceLock<DeviceError>>,
+}
+
+/// Commands that the device has been given.
+pub(super) struct Submission {
+    /// `None` if it was done at once.
+    index: Option<u64>,
+    mapped: mpsc::Receiver<Result<(), wgpu::BufferAsyncError>>,
 }
 
 impl Gpu {
@@ -20,15 +49,8 @@ impl Gpu {
     pub fn open(name: Option<&str>, accept_software: bool) -> Result<Self, DeviceError> {
         let mut found = adapter::find(wgpu::Backends::PRIMARY);
         let place = adapter::choose(&found.iter().map(|(info, _)| info).collect::<Vec<_>>(), name, accept_software)?;
-        let (info, handle) = found.swap_remove(place);
-        let descriptor = wgpu::DeviceDescriptor {
-            required_features: info.features(),
-            required_limits: handle.limits(),
-            ..Default::default()
-        };
-        let (device, queue) = pollster::block_on(handle.request_device(&descriptor))
-            .map_err(|error| DeviceError::Driver(error.to_string()))?;
-        Ok(Self(Arc::new(Shared { info, device, queue })))
+        let (info, adapter) = found.swap_remove(place);
+        Ok(Self(Arc::new(Device::open(info, &adapter, adapter.limits())?)))
     }
 
     /// What the device is, and what it supports.
@@ -36,13 +58,139 @@ impl Gpu {
         &self.0.info
     }
 
-    pub(super) fn device(&self) -> &wgpu::Device {
-        &self.0.device
+    /// The reduction shaders, which also smooth densities.
+    pub(crate) fn shaders(&self, precision: Precision) -> Result<Shaders, DeviceError> {
+        let device = &self.0;
+        device.require(precision)?;
+        let kept = &device.reducers[usize::from(precision == Precision::F64)];
+        if let Some(shaders) = kept.get() {
+            return Ok(shaders.clone());
+        }
+        let subgroups = device.info.subgroup_sizes.is_some();
+        let shaders = device.guard(|| Ok(Shaders::new(&device.handle, &device.queue, subgroups, precision)))?;
+        Ok(kept.get_or_init(|| shaders).clone())
+    }
+}
+
+impl Device {
+    pub fn open(info: Adapter, adapter: &wgpu::Adapter, limits: wgpu::Limits) -> Result<Self, DeviceError> {
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: info.features(),
+            required_limits: limits,
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (handle, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|error| DeviceError::Driver(error.to_string()))?;
+
+        // Left to itself, wgpu panics at any error.
+        let fault = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (Arc::clone(&fault), Arc::clone(&fault));
+        handle.set_device_lost_callback(move |_, message| {
+            on_loss
+                .get_or_init(|| DeviceError::Lost(if message.is_empty() { "it was closed".into() } else { message }));
+        });
+        handle.on_uncaptured_error(Arc::new(move |error| {
+            on_error.get_or_init(|| explain(error));
+        }));
+        Ok(Self {
+            profile: Profile::of(&info),
+            pipelines: Pipelines::new(&handle),
+            tokens: AtomicU32::new(1),
+            pool: Mutex::default(),
+            reducers: Default::default(),
+            info,
+            handle,
+            queue,
+            fault,
+        })
     }
 
-    pub(super) fn queue(&self) -> &wgpu::Queue {
-        &self.0.queue
+    pub fn require(&self, precision: Precision) -> Result<(), DeviceError> {
+        if precision == Precision::F64 && !self.info.f64 {
+            return Err(DeviceError::NoF64(self.info.name.clone()));
+        }
+        Ok(())
     }
+
+    /// Does the work, and reports the first cause of anything that went wrong on the device meanwhile.
+    pub fn guard<T>(&self, work: impl FnOnce() -> Result<T, DeviceError>) -> Result<T, DeviceError> {
+        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+        let scopes = filters.map(|filter| self.handle.push_error_scope(filter));
+        let result = work();
+        // A buffer that could not be had also makes each use of it invalid, so memory is asked about first.
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        self.fault.get().cloned().or(errors.into_iter().next().map(explain)).map_or(result, Err)
+    }
+
+    pub fn next_token(&self) -> u32 {
+        self.tokens.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Submits the commands, and maps `last` after every other buffer that they map.
+    pub fn submit(&self, encoder: wgpu::CommandEncoder, last: &wgpu::Buffer) -> Submission {
+        let (sender, mapped) = mpsc::channel();
+        encoder.map_buffer_on_submit(last, MapMode::Read, .., move |result| drop(sender.send(result)));
+        self.queue.submit([encoder.finish()]);
+        let index = self.queue.as_core().and_then(|queue| queue.on_submitted_work_done(Box::new(|| ())));
+        Submission { index, mapped }
+    }
+
+    /// Returns true once the submission is done and its buffers are mapped, or false at an interrupt.
+    pub fn wait(&self, submission: &Submission, monitor: &Monitor) -> Result<bool, DeviceError> {
+        let lost = |error: &dyn std::error::Error| DeviceError::Lost(error.to_string());
+        let poll = match submission.index {
+            None => wgpu::wgt::PollType::Poll,
+            submission_index => wgpu::wgt::PollType::Wait { submission_index, timeout: Some(PATIENCE) },
+        };
+        // `wgpu::Device::poll` panics if the device is lost. The layer beneath it returns the error.
+        let core = self.handle.as_core().expect("a native device is built on wgpu-core");
+        loop {
+            match core.poll(poll.clone()) {
+                // Another thread's poll may have come first, and still be calling back.
+                Ok(_) => match submission.mapped.recv_timeout(PATIENCE) {
+                    Ok(result) => return result.map(|()| true).map_err(|error| lost(&error)),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(error) => return Err(lost(&error)),
+                },
+                Err(WaitIdleError::Timeout) => {}
+                Err(error) => return Err(lost(&error)),
+            }
+            if let Some(fault) = self.fault.get() {
+                return Err(fault.clone());
+            }
+            if monitor.interrupted() {
+                return Ok(false);
+            }
+        }
+    }
+
+    pub fn workspace(&self, sizes: Sizes) -> Workspace {
+        let kept = lock(&self.pool).take(&sizes, self.pool_bytes());
+        kept.unwrap_or_else(|| Workspace::new(&self.handle, sizes))
+    }
+
+    /// No submission may still use the workspace.
+    pub fn recycle(&self, workspace: Workspace) {
+        lock(&self.pool).keep(workspace, self.pool_bytes());
+    }
+
+    /// Enough for the two batches of a run, and for the small runs of its pilot.
+    fn pool_bytes(&self) -> u64 {
+        self.profile.batch_bytes * 9 / 4
+    }
+}
+
+fn explain(error: wgpu::Error) -> DeviceError {
+    match error {
+        wgpu::Error::OutOfMemory { .. } => DeviceError::OutOfMemory,
+        other => DeviceError::Driver(other.to_string().trim().to_owned()),
+    }
+}
+
+/// Everything under these locks is a cache, which a panic elsewhere leaves usable.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The device that all tests share. Without one the caller is skipped, or fails if `GRAPESHOT_REQUIRE_GPU` is set.

@@ -1,0 +1,128 @@
+//! What the host tells the runner, what it hears back, and which replicas go next. `wgsl/runner.wgsl` explains the fields.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::pace::Stint;
+use crate::backend::DeviceError;
+
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Dispatch {
+    pub first_low: u32,
+    pub first_high: u32,
+    pub numbers_listed: u32,
+    pub stride: u32,
+    pub first: u32,
+    pub count: u32,
+    pub worklist: u32,
+    pub backlog: u32,
+    pub fresh: u32,
+    pub passes: u32,
+    pub first_row: u32,
+    pub rows: u32,
+    pub hold_row: u32,
+    pub token: u32,
+    pub zero: u32,
+}
+
+impl Dispatch {
+    const ALL_SLOTS: u32 = u32::MAX;
+    /// Keeps the receipt's sum of passes within 32 bits.
+    pub const MOST_PASSES: u32 = 1 << 17;
+
+    /// Even a dispatch without replicas has one, which fills in the receipt.
+    pub fn workgroups(&self, size: u32) -> u32 {
+        self.count.div_ceil(size).max(1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Receipt {
+    pub token: u32,
+    pub workgroups: u32,
+    pub backlog: u32,
+    pub passes: u32,
+    pub most_passes: u32,
+}
+
+impl Receipt {
+    pub const BYTES: u64 = size_of::<Self>() as u64;
+
+    /// Reads and unmaps a receipt, which must show that the dispatch ran to its end. One that a watchdog has killed
+    /// may otherwise pass for a success.
+    pub fn read(copy: &wgpu::Buffer, dispatch: &Dispatch, workgroup: u32) -> Result<Self, DeviceError> {
+        let view = copy.get_mapped_range(..).map_err(|error| DeviceError::Lost(error.to_string()))?;
+        let receipt: Self = bytemuck::pod_read_unaligned(&view);
+        drop(view);
+        copy.unmap();
+        receipt.answers(dispatch, workgroup).then_some(receipt).ok_or_else(Self::undone)
+    }
+
+    fn answers(&self, dispatch: &Dispatch, workgroup: u32) -> bool {
+        self.token == dispatch.token
+            && self.workgroups == dispatch.workgroups(workgroup)
+            && self.backlog <= dispatch.count
+    }
+
+    pub fn undone() -> DeviceError {
+        DeviceError::Lost("it left work undone".to_owned())
+    }
+}
+
+/// Takes a batch to the end of a window in sweeps. The first goes over all slots, and each later one over the replicas
+/// that ran out of passes in the sweep before. So those stay packed together, and a few slow ones cost little.
+#[derive(Clone, Copy, Debug)]
+pub struct Sweeps {
+    finished: u64,
+    /// Of this sweep: its replicas, those already dispatched, those left for the next, and the most passes of any.
+    len: u32,
+    taken: u32,
+    backlog: u32,
+    depth: u32,
+    /// The passes of the slowest replica, over the finished sweeps.
+    pub passes: u64,
+}
+
+impl Sweeps {
+    pub fn new(replicas: u32) -> Self {
+        Self { finished: 0, len: replicas, taken: 0, backlog: 0, depth: 0, passes: 0 }
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.finished == 0
+    }
+
+    /// The replicas that this sweep has yet to take. None means that the window is done.
+    pub fn waiting(&self) -> u32 {
+        self.len - self.taken
+    }
+
+    /// The replicas that have not reached the end of the window.
+    pub fn unfinished(&self) -> u32 {
+        self.waiting() + self.backlog
+    }
+
+    /// The two worklists take turns to be read and written.
+    pub fn assign(&self, stint: Stint, dispatch: Dispatch) -> Dispatch {
+        let list = |sweep: u64| (sweep % 2) as u32 * dispatch.stride;
+        Dispatch {
+            first: self.taken,
+            count: stint.replicas,
+            passes: stint.passes,
+            worklist: if self.is_first() { Dispatch::ALL_SLOTS } else { list(self.finished - 1) },
+            backlog: list(self.finished) + self.backlog,
+            ..dispatch
+        }
+    }
+
+    pub fn record(&mut self, dispatch: &Dispatch, receipt: &Receipt) {
+        self.taken += dispatch.count;
+        self.backlog += receipt.backlog;
+        self.depth = self.depth.max(receipt.most_passes);
+        if self.waiting() == 0 {
+            let passes = self.passes + u64::from(self.depth);
+            *self = Self { finished: self.finished + 1, passes, ..Self::new(self.backlog) };
+        }
+    }
+}

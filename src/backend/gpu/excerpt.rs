@@ -1,0 +1,97 @@
+//! Reads raw columns back, for samples and for the details of failures.
+
+use std::ops::Range;
+
+use wgpu::{Buffer, CommandEncoder, MapMode};
+
+use super::columns::Columns;
+use super::workspace::readable;
+use crate::backend::{DeviceError, Outcome, Replicas, Sample};
+use crate::ir::status;
+
+/// The first slots of some columns of a table. It can be read once its submission is done.
+pub struct Excerpt {
+    copy: Buffer,
+    columns: usize,
+    slots: usize,
+}
+
+/// Columns of `stride` slots, each of so many bytes.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub buffer: &'a Buffer,
+    pub stride: u32,
+    pub slot_bytes: u64,
+}
+
+impl Excerpt {
+    pub fn take(
+        device: &wgpu::Device,
+        encoder: &mut CommandEncoder,
+        from: Source,
+        columns: Range<u32>,
+        slots: u32,
+    ) -> Self {
+        let [column_bytes, bytes] = [from.stride, slots].map(|slots| u64::from(slots) * from.slot_bytes);
+        let copy = readable(device, bytes * columns.len() as u64);
+        for (place, column) in (0..).zip(columns.clone()) {
+            encoder.copy_buffer_to_buffer(from.buffer, u64::from(column) * column_bytes, &copy, place * bytes, bytes);
+        }
+        // A failure shows when the copy is read.
+        encoder.map_buffer_on_submit(&copy, MapMode::Read, .., drop);
+        Self { copy, columns: columns.len(), slots: slots as usize }
+    }
+
+    fn read<T: bytemuck::Pod>(&self, mut each: impl FnMut(usize, &[T])) -> Result<(), DeviceError> {
+        let view = self.copy.get_mapped_range(..).map_err(|error| DeviceError::Lost(error.to_string()))?;
+        let columns = bytemuck::cast_slice(&view).chunks(self.slots).take(self.columns);
+        columns.enumerate().for_each(|(place, column)| each(place, column));
+        Ok(())
+    }
+
+    /// Of a table of cells: fills in the samples' cells from `first_cell` on.
+    pub fn fill_cells(&self, samples: &mut [Sample], first_cell: usize, real_bytes: u64) -> Result<(), DeviceError> {
+        fn fill<T: Copy + Into<f64>>(samples: &mut [Sample], cell: usize, values: &[T]) {
+            std::iter::zip(samples, values).for_each(|(sample, &value)| sample.cells[cell] = value.into());
+        }
+        match real_bytes {
+            4 => self.read::<f32>(|place, values| fill(samples, first_cell + place, values)),
+            _ => self.read::<f64>(|place, values| fill(samples, first_cell + place, values)),
+        }
+    }
+
+    /// Of the state's control columns: gives the samples their status, and blanks the rows that they never reached.
+    pub fn fill_statuses(&self, samples: &mut [Sample], outputs: u32, series: u32) -> Result<(), DeviceError> {
+        self.read::<u32>(|column, values| {
+            for (sample, &value) in samples.iter_mut().zip(values) {
+                if column as u32 == Columns::STATUS {
+                    sample.status = value;
+                } else if column as u32 == Columns::ROW {
+                    let recorded = outputs as usize + value as usize * series as usize;
+                    sample.cells.iter_mut().skip(recorded).for_each(|cell| *cell = f64::NAN);
+                }
+            }
+        })
+    }
+
+    /// Of the state's control columns: notes every failed replica.
+    pub fn note_failures(&self, replicas: &Replicas, outcome: &mut Outcome) -> Result<(), DeviceError> {
+        let (mut failed, mut position_words) = (Vec::new(), 0);
+        self.read::<u32>(|column, values| {
+            if column as u32 == Columns::STATUS {
+                let statuses = values.iter().copied().enumerate().filter(|&(_, code)| code >= status::FIRST_FAILURE);
+                failed = statuses.map(|(slot, code)| (slot, code, 0u64)).collect();
+            } else if column as u32 >= Columns::POSITION {
+                failed
+                    .iter_mut()
+                    .for_each(|(slot, _, bits)| *bits |= u64::from(values[*slot]) << (32 * position_words));
+                position_words += 1;
+            }
+        })?;
+        for (slot, code, bits) in failed {
+            let position = if position_words == 1 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) };
+            outcome.note_failure(code, replicas.number(slot as u64), position);
+        }
+        Ok(())
+    }
+}

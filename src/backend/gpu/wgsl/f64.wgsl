@@ -1,0 +1,35 @@
+// Drivers compile with fast math, so whatever concerns NaN goes by bits that they cannot see through.
+
+alias Real = f64;
+
+fn low_bits(x: f64) -> u32 { return bitcast<vec2<u32>>(x).x; }
+fn high_bits(x: f64) -> u32 { return bitcast<vec2<u32>>(x).y; }
+fn from_bits(high: u32, low: u32) -> f64 { return bitcast<f64>(vec2(low, high)); }
+fn hidden_bits(x: f64) -> u32 { return high_bits(x) ^ dispatch.zero; }
+fn special(high: u32, low: u32) -> f64 { return from_bits(high ^ dispatch.zero, low); }
+fn opaque(x: f64) -> f64 { return special(high_bits(x), low_bits(x)); }
+fn is_nan(x: f64) -> bool { return ((hidden_bits(x) & 0x7fffffffu) | min(low_bits(x), 1u)) > 0x7ff00000u; }
+fn is_finite(x: f64) -> bool { return (hidden_bits(x) & 0x7fffffffu) < 0x7ff00000u; }
+
+fn table_real(word: u32) -> f64 { return from_bits(tables[word + 1u], tables[word]); }
+fn load_real(column: u32) -> f64 { return from_bits(load_int(column + 1u), load_int(column)); }
+fn store_real(column: u32, value: f64) {
+    store_int(column, low_bits(value));
+    store_int(column + 1u, high_bits(value));
+}
+
+// Drivers' own f64 square roots are slow. This takes 19 bits from f32, and two Newton steps make them 57.
+fn square_root(x: f64) -> f64 {
+    // Moving bits between the two formats is faster than converting.
+    const BIAS_GAP = (1023u - 127u) << 20u;
+    let narrow = high_bits(x) - BIAS_GAP;
+    if narrow - (1u << 20u) >= (254u << 20u) {
+        // Not a positive normal number in f32.
+        return sqrt(x);
+    }
+    let inverse = (bitcast<u32>(inverseSqrt(bitcast<f32>(narrow << 3u))) >> 3u) + BIAS_GAP;
+    let half_inverse = from_bits(inverse - (1u << 20u), 0u);
+    let rough = x * from_bits(inverse, 0u);
+    let better = opaque(fma(fma(-rough, rough, x), half_inverse, rough));
+    return fma(opaque(fma(-better, better, x)), half_inverse, better);
+}

@@ -1,0 +1,189 @@
+//! A program as WGSL: a few generated functions, and the hand-written runner that calls them.
+
+mod names;
+mod ops;
+mod statements;
+mod symbols;
+
+use super::columns::{Columns, Saved};
+use super::draws::Split;
+use crate::backend::DeviceError;
+use crate::ir::{ArrayId, Cost, Precision, Program, Stmt, Table, VarId, status};
+use symbols::Symbols;
+
+/// Threads in a workgroup. Fewer leave each more workgroup memory for its arrays.
+const WORKGROUP: u32 = 128;
+const WORKGROUP_WITH_ARRAYS: u32 = 64;
+/// Nearly every device has this much workgroup memory. More than the most would leave too few threads running.
+const USUAL_WORKGROUP_BYTES: u32 = 32 << 10;
+const MOST_WORKGROUP_BYTES: u32 = 48 << 10;
+/// What the runner keeps there.
+const RESERVED_WORKGROUP_BYTES: u32 = 16;
+/// WGSL allows 127 levels of braces, of which the function and unrolling take a few.
+const MOST_NESTING: u32 = 120;
+
+/// The program as a compute shader for a typical device.
+pub fn wgsl(program: &Program, host_draws: bool) -> String {
+    Shader::new(program, host_draws, USUAL_WORKGROUP_BYTES).text
+}
+
+/// A shader, and what the host must know to run it.
+pub struct Shader {
+    pub text: String,
+    pub workgroup: u32,
+    pub columns: Columns,
+    /// The contents of the binding `tables`.
+    pub tables: Vec<u32>,
+    pub pass: Cost,
+    /// Of all that a thread may do in one dispatch but for its passes.
+    pub overhead: Cost,
+    nesting: u32,
+}
+
+impl Shader {
+    pub fn new(program: &Program, host_draws: bool, workgroup_bytes: u32) -> Self {
+        let split = host_draws.then(|| Split::of(program)).flatten();
+        let init = split.as_ref().map_or(&program.init, |split| &split.common);
+        let columns = Columns::of(program, split.as_ref());
+        let (tables, table_starts) = pack_tables(program);
+        let near_bytes = workgroup_bytes.min(MOST_WORKGROUP_BYTES).saturating_sub(RESERVED_WORKGROUP_BYTES);
+        let symbols = Symbols::new(program, &columns, &table_starts, near_bytes / 4 / WORKGROUP_WITH_ARRAYS);
+        let workgroup = if symbols.near_arrays.is_empty() { WORKGROUP } else { WORKGROUP_WITH_ARRAYS };
+
+        let (enable, reals) = match program.precision {
+            Precision::F32 => ("", include_str!("f32.wgsl")),
+            Precision::F64 => ("enable wgpu_f64;\n\n", include_str!("f64.wgsl")),
+        };
+        let parts = [
+            declarations(&symbols, workgroup),
+            braced("fn start()", start(&symbols, init)),
+            braced("fn advance()", advance(&symbols)),
+            braced("fn finish()", statements::body(&symbols, &program.finish, false)),
+            braced("fn retire()", retire(&symbols)),
+            braced("fn pause()", pause(&symbols)),
+            braced("fn resume()", resume(&symbols)),
+        ];
+        let generated = parts.map(|lines| lines.join("\n")).join("\n\n");
+        let text = format!("{enable}{generated}\n\n{}\n{reals}", include_str!("runner.wgsl"));
+        let overhead = overhead(&symbols, init);
+        let nesting = nesting(init).max(nesting(&program.pass)).max(nesting(&program.finish));
+        Self { text, workgroup, columns, tables, pass: Cost::of(&program.pass), overhead, nesting }
+    }
+
+    pub fn check_nesting(&self) -> Result<(), DeviceError> {
+        if self.nesting <= MOST_NESTING {
+            return Ok(());
+        }
+        let nesting = self.nesting;
+        Err(DeviceError::TooLarge(format!("it nests {nesting} branches and loops, and a shader only {MOST_NESTING}")))
+    }
+}
+
+type Lines = Vec<String>;
+
+fn braced(head: impl AsRef<str>, body: Lines) -> Lines {
+    let open = format!("{} {{", head.as_ref()).trim_start().to_owned();
+    [open].into_iter().chain(body.into_iter().map(|line| format!("    {line}"))).chain(["}".to_owned()]).collect()
+}
+
+/// Drivers inline every function, so the private variables end up in registers.
+fn declarations(symbols: &Symbols, workgroup: u32) -> Lines {
+    let program = symbols.program;
+    let mut lines = vec![
+        format!("const WORKGROUP = {workgroup}u;"),
+        format!("const SERIES = {}u;", program.series),
+        format!("const STATUS = {}u;", Columns::STATUS),
+        String::new(),
+    ];
+    let persistent = (0..).map(VarId).zip(&program.variables).filter(|(_, variable)| variable.persistent);
+    lines.extend(persistent.map(|(id, _)| format!("var<private> {};", symbols.declaration(id))));
+    lines.extend(symbols.near_arrays.iter().map(|(id, name)| {
+        let array = &program.arrays[id.0 as usize];
+        let ty = ops::type_name(array.ty, program.precision);
+        format!("var<workgroup> {name}: array<{ty}, {}u * WORKGROUP>;", array.len.max(1))
+    }));
+    lines
+}
+
+fn start(symbols: &Symbols, init: &[Stmt]) -> Lines {
+    let columns = symbols.columns;
+    let number = columns.numbers.map(|column| format!("let replica = replica_number({column}u);"));
+    let drawn = columns.drawn.iter().map(|drawn| symbols.load_variable(drawn.variable, drawn.column));
+    number.into_iter().chain(drawn).chain(statements::body(symbols, init, false)).collect()
+}
+
+fn advance(symbols: &Symbols) -> Lines {
+    let line = (symbols.program.series > 0).then(|| "let line = row - dispatch.first_row;".to_owned());
+    line.into_iter().chain(statements::body(symbols, &symbols.program.pass, true)).collect()
+}
+
+/// Stores only what the host and the reduction read.
+fn retire(symbols: &Symbols) -> Lines {
+    let control = symbols.program.control;
+    let position = vec![symbols.store_variable(control.position, Columns::POSITION)];
+    let mut lines = vec![
+        symbols.store_variable(control.status, Columns::STATUS),
+        symbols.store_variable(control.steps, Columns::STEPS),
+    ];
+    lines.extend((symbols.program.series > 0).then(|| symbols.store_variable(control.row, Columns::ROW)));
+    lines.extend(braced(format!("if status >= {}u", status::FIRST_FAILURE), position));
+    lines
+}
+
+fn pause(symbols: &Symbols) -> Lines {
+    let variable = |saved: &Saved| symbols.store_variable(saved.variable, saved.column);
+    let element = |id| symbols.store_far_element(id, "i", &symbols.load_element(id, "i"));
+    symbols.columns.saved.iter().map(variable).chain(each_near_element(symbols, element)).collect()
+}
+
+fn resume(symbols: &Symbols) -> Lines {
+    let variable = |saved: &Saved| symbols.load_variable(saved.variable, saved.column);
+    let element = |id| symbols.store_element(id, "i", &symbols.load_far_element(id, "i"));
+    symbols.columns.saved.iter().map(variable).chain(each_near_element(symbols, element)).collect()
+}
+
+fn each_near_element(symbols: &Symbols, copy: impl Fn(ArrayId) -> String) -> Lines {
+    let each = |&(id, _): &(ArrayId, String)| {
+        let len = symbols.program.arrays[id.0 as usize].len;
+        braced(format!("for (var i = 0u; i < {len}u; i++)"), vec![copy(id)])
+    };
+    symbols.near_arrays.iter().flat_map(each).collect()
+}
+
+fn overhead(symbols: &Symbols, init: &[Stmt]) -> Cost {
+    let program = symbols.program;
+    let near = symbols.near_arrays.iter().map(|(id, _)| u64::from(program.arrays[id.0 as usize].len) + 1);
+    let copied = 2 * near.sum::<u64>();
+    let (init, finish) = (Cost::of(init), Cost::of(&program.finish));
+    let moved = copied + 2 * symbols.columns.saved.len() as u64;
+    Cost {
+        operations: init.operations.saturating_add(finish.operations).saturating_add(moved),
+        turns: init.turns.saturating_add(finish.turns).saturating_add(copied),
+    }
+}
+
+fn nesting(block: &[Stmt]) -> u32 {
+    let depths = block.iter().map(|stmt| match stmt {
+        Stmt::If { then, otherwise, .. } => 1 + nesting(then).max(nesting(otherwise)),
+        Stmt::Repeat { body, .. } | Stmt::While { body, .. } => 1 + nesting(body),
+        _ => 0,
+    });
+    depths.max().unwrap_or(0)
+}
+
+/// All tables in a row, and where each begins. The end is padded, so that even an empty one can be read.
+fn pack_tables(program: &Program) -> (Vec<u32>, Vec<u32>) {
+    let (mut words, mut starts) = (Vec::new(), Vec::new());
+    for table in &program.tables {
+        starts.push(words.len() as u32);
+        match (table, program.precision) {
+            (Table::Ints(ints), _) => words.extend(ints),
+            (Table::Reals(reals), Precision::F32) => words.extend(reals.iter().map(|&real| (real as f32).to_bits())),
+            (Table::Reals(reals), Precision::F64) => {
+                words.extend(reals.iter().flat_map(|real| [real.to_bits() as u32, (real.to_bits() >> 32) as u32]));
+            }
+        }
+    }
+    words.extend([0, 0]);
+    (words, starts)
+}

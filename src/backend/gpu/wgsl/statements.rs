@@ -1,0 +1,82 @@
+//! A block as the body of a WGSL function.
+
+use std::collections::BTreeSet;
+
+use super::ops::Values;
+use super::{Lines, Symbols, braced};
+use crate::ir::{Cost, Op, Stmt, Value, VarId};
+
+/// An unrolled turn has at most so many operations, which keeps it within a device's instruction cache.
+const UNROLLED_OPERATIONS: u64 = 512;
+/// A shorter loop is not worth the copies.
+const UNROLLED_FROM_TURNS: u32 = 16;
+
+/// The block's statements, after its local variables. Loops are unrolled only in a block that is `hot`.
+pub fn body(symbols: &Symbols, block: &[Stmt], hot: bool) -> Lines {
+    let mut writer = Writer { symbols, values: Values::new(symbols), variables: BTreeSet::new(), hot };
+    let statements = writer.block(block);
+    let locals = writer.variables.into_iter().filter(|id| !symbols.program.variables[id.0 as usize].persistent);
+    locals.map(|id| format!("var {};", symbols.declaration(id))).chain(statements).collect()
+}
+
+struct Writer<'a> {
+    symbols: &'a Symbols<'a>,
+    values: Values<'a>,
+    /// Those that the block mentions.
+    variables: BTreeSet<VarId>,
+    hot: bool,
+}
+
+impl Writer<'_> {
+    fn block(&mut self, block: &[Stmt]) -> Lines {
+        block.iter().flat_map(|stmt| self.statement(stmt)).collect()
+    }
+
+    fn statement(&mut self, stmt: &Stmt) -> Lines {
+        if let Stmt::Let(_, Op::Get(id)) | Stmt::Set(id, _) | Stmt::While { condition: id, .. } = *stmt {
+            self.variables.insert(id);
+        }
+        let (symbols, values) = (self.symbols, &self.values);
+        match *stmt {
+            Stmt::Let(value, op) => self.values.define(value, op).into_iter().collect(),
+            Stmt::Set(variable, value) => vec![format!("{} = {};", symbols.variable(variable), values.text(value))],
+            Stmt::Store { array, index, value } => {
+                vec![symbols.store_element(array, &values.index(array, index), values.text(value))]
+            }
+            Stmt::Output { index, value } => vec![format!("outputs[cell({index}u)] = {};", values.text(value))],
+            Stmt::Record { series, value } => vec![format!("record(line, {series}u, {});", values.text(value))],
+            Stmt::If { condition, ref then, ref otherwise } => {
+                let mut lines = braced(format!("if {}", values.text(condition)), self.block(then));
+                if !otherwise.is_empty() {
+                    lines.pop();
+                    lines.extend(braced("} else", self.block(otherwise)));
+                }
+                lines
+            }
+            Stmt::While { condition, most, ref body } => {
+                let condition = symbols.variable(condition);
+                braced(format!("for (var turn = 0u; {condition} & (turn < {most}u); turn++)"), self.block(body))
+            }
+            Stmt::Repeat { count, most, ref body } => self.repeat(count, most, body),
+        }
+    }
+
+    fn repeat(&mut self, count: Value, most: u32, body: &[Stmt]) -> Lines {
+        let counted = |turns: &str, body| braced(format!("for (var left = {turns}; left != 0u; left--)"), body);
+        let (turns, turn) = (self.values.at_most(count, most), self.block(body));
+        let Some(copies) = self.copies(most, body) else { return counted(&turns, turn) };
+        let unrolled = (0..copies).flat_map(|_| braced("", turn.clone())).collect();
+        let mut lines = counted(&format!("{turns} / {copies}u"), unrolled);
+        if self.values.constant_int(count).is_none_or(|count| !count.min(most).is_multiple_of(copies)) {
+            lines.extend(counted(&format!("{turns} % {copies}u"), turn));
+        }
+        lines
+    }
+
+    /// How many turns of a loop are written out, if it is unrolled.
+    fn copies(&self, most: u32, body: &[Stmt]) -> Option<u32> {
+        let cost = Cost::of(body);
+        let worthwhile = self.hot && most >= UNROLLED_FROM_TURNS && cost.turns == 0;
+        [4, 2].into_iter().find(|&copies| worthwhile && cost.operations * u64::from(copies) <= UNROLLED_OPERATIONS)
+    }
+}

@@ -1,0 +1,102 @@
+//! What a program's variables, arrays and tables are called in its shader, and where they are.
+
+use super::names::Names;
+use super::ops::{offset, type_name};
+use crate::backend::gpu::columns::{Columns, words};
+use crate::ir::{ArrayId, Control, Program, Type, VarId};
+
+pub struct Symbols<'a> {
+    pub program: &'a Program,
+    pub columns: &'a Columns,
+    /// The first word of each table.
+    pub table_starts: &'a [u32],
+    /// The arrays that live in workgroup memory during a dispatch, and their names. The others stay in the state.
+    pub near_arrays: Vec<(ArrayId, String)>,
+    variables: Vec<String>,
+}
+
+impl<'a> Symbols<'a> {
+    /// A replica's share of workgroup memory is `near_words`. The smallest arrays get it.
+    pub fn new(program: &'a Program, columns: &'a Columns, table_starts: &'a [u32], near_words: u32) -> Self {
+        let mut names = Names::default();
+        let mut variables: Vec<_> = program.variables.iter().map(|variable| names.fresh(&variable.name)).collect();
+        let Control { status, row, steps, position } = program.control;
+        for (id, name) in [(status, "status"), (row, "row"), (steps, "steps"), (position, "position")] {
+            variables[id.0 as usize] = name.to_owned();
+        }
+
+        let mut arrays: Vec<_> = (0..).map(ArrayId).zip(&program.arrays).collect();
+        arrays.sort_by_key(|(_, array)| array.len);
+        let near = arrays.into_iter().scan(near_words, |left, (id, array)| {
+            *left = left.checked_sub(array.len.max(1).saturating_mul(words(array.ty, program.precision)))?;
+            Some((id, names.fresh(&array.name)))
+        });
+        Self { program, columns, table_starts, near_arrays: near.collect(), variables }
+    }
+
+    pub fn variable(&self, id: VarId) -> &str {
+        &self.variables[id.0 as usize]
+    }
+
+    /// A variable's name and type.
+    pub fn declaration(&self, id: VarId) -> String {
+        let ty = self.program.variables[id.0 as usize].ty;
+        format!("{}: {}", self.variable(id), type_name(ty, self.program.precision))
+    }
+
+    pub fn load_element(&self, id: ArrayId, index: &str) -> String {
+        self.near_element(id, index).unwrap_or_else(|| self.load_far_element(id, index))
+    }
+
+    pub fn store_element(&self, id: ArrayId, index: &str, value: &str) -> String {
+        match self.near_element(id, index) {
+            Some(element) => format!("{element} = {value};"),
+            None => self.store_far_element(id, index, value),
+        }
+    }
+
+    /// Each lane keeps to a memory bank of its own, whatever its index.
+    fn near_element(&self, id: ArrayId, index: &str) -> Option<String> {
+        let (_, name) = self.near_arrays.iter().find(|(near, _)| *near == id)?;
+        Some(format!("{name}[{index} * WORKGROUP + lane]"))
+    }
+
+    pub fn load_far_element(&self, id: ArrayId, index: &str) -> String {
+        let (ty, column) = self.far_element(id, index);
+        load(ty, &column)
+    }
+
+    pub fn store_far_element(&self, id: ArrayId, index: &str, value: &str) -> String {
+        let (ty, column) = self.far_element(id, index);
+        store(ty, &column, value)
+    }
+
+    fn far_element(&self, id: ArrayId, index: &str) -> (Type, String) {
+        let ty = self.program.arrays[id.0 as usize].ty;
+        (ty, offset(self.columns.arrays[id.0 as usize], index, words(ty, self.program.precision)))
+    }
+
+    pub fn load_variable(&self, id: VarId, column: u32) -> String {
+        format!("{} = {};", self.variable(id), load(self.program.variables[id.0 as usize].ty, &format!("{column}u")))
+    }
+
+    pub fn store_variable(&self, id: VarId, column: u32) -> String {
+        store(self.program.variables[id.0 as usize].ty, &format!("{column}u"), self.variable(id))
+    }
+}
+
+fn load(ty: Type, column: &str) -> String {
+    format!("load_{}({column})", suffix(ty))
+}
+
+fn store(ty: Type, column: &str, value: &str) -> String {
+    format!("store_{}({column}, {value});", suffix(ty))
+}
+
+fn suffix(ty: Type) -> &'static str {
+    match ty {
+        Type::Real => "real",
+        Type::Int => "int",
+        Type::Bool => "bool",
+    }
+}
