@@ -7,6 +7,7 @@ mod builder;
 mod fold;
 mod graph;
 mod liveness;
+mod math;
 mod placement;
 mod program;
 mod schedule;

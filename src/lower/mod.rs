@@ -1,5 +1,7 @@
 //! `Model` to `Program`: all the logic of simulation, written once for every back end.
 
+mod random;
+
 use crate::ir::{Precision, Program};
 use crate::lang::source::Span;
 
