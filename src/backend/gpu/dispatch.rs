@@ -59,7 +59,7 @@ impl Receipt {
         receipt.answers(dispatch, workgroup).then_some(receipt).ok_or_else(Self::undone)
     }
 
-    fn answers(&self, dispatch: &Dispatch, workgroup: u32) -> bool {
+    pub fn answers(&self, dispatch: &Dispatch, workgroup: u32) -> bool {
         self.token == dispatch.token
             && self.workgroups == dispatch.workgroups(workgroup)
             && self.backlog <= dispatch.count

@@ -1,4 +1,9 @@
 //! A program as a WGSL compute shader, and the device that runs it.
+//!
+//! [`wgsl`](mod@wgsl) writes the shader, whose replicas keep their state in [`columns`] between dispatches. A
+//! [`kernel`] cuts each job by a [`plan`] that depends on sizes alone, and takes each [`batch`] through the
+//! [`device`] in dispatches whose length follows the measured [`pace`]. [`reduce`] turns what replicas record into
+//! accumulators.
 
 mod adapter;
 mod batch;
@@ -12,6 +17,9 @@ mod pace;
 mod pipeline;
 mod plan;
 mod profile;
+pub mod reduce;
+#[cfg(test)]
+mod tests;
 mod upload;
 mod wgsl;
 mod workspace;
@@ -22,5 +30,3 @@ pub use device::Gpu;
 pub use device::test_gpu;
 pub use kernel::GpuKernel;
 pub use wgsl::wgsl;
-
-pub mod reduce;

@@ -1,0 +1,93 @@
+//! What only this back end must get right. The suite that all back ends share is in `backend::tests`.
+
+mod arithmetic;
+mod faults;
+mod runs;
+mod shaders;
+
+use std::sync::Arc;
+
+use super::adapter::{self, Adapter};
+use super::device::Device;
+use super::profile::Profile;
+use super::{Gpu, test_gpu};
+use crate::backend::{Job, Kernel, Monitor, Outcome, Replicas};
+use crate::ir::{Builder, Precision, Program, Shape, status};
+use crate::stats::{self, Layout};
+
+/// A device for one test alone, which may pretend to be another.
+fn own_gpu(pretend: impl FnOnce(&mut Adapter, &mut wgpu::Limits, &mut Profile)) -> Option<Gpu> {
+    test_gpu()?;
+    let (mut info, adapter) = adapter::find(wgpu::Backends::PRIMARY).swap_remove(0);
+    let (mut limits, mut profile) = (adapter.limits(), Profile::of(&info));
+    pretend(&mut info, &mut limits, &mut profile);
+    let mut device = Device::open(info, &adapter, limits).unwrap();
+    device.profile = profile;
+    Some(Gpu(Arc::new(device)))
+}
+
+fn layout(program: &Program) -> Layout {
+    let [outputs, series, rows] = [program.outputs, program.series, program.rows].map(|count| count as usize);
+    Layout::plain(stats::Shape { outputs, series, rows })
+}
+
+fn job(layout: &Layout, replicas: u64) -> Job<'_> {
+    Job { replicas: Replicas::Range(0..replicas), layout, samples: 0, pause_after: None, monitor: Monitor::default() }
+}
+
+/// Runs so many replicas, and brings them all back whole.
+fn sampled(gpu: &Gpu, program: &Program, replicas: u64) -> Outcome {
+    let outcome = gpu.compile(program, None).unwrap().run(&Job { samples: replicas, ..job(&layout(program), replicas) });
+    assert_eq!((outcome.replicas, &outcome.fault), (replicas, &None));
+    outcome
+}
+
+/// Replica n adds up 1, 2, … n mod 32 + 1, a term a pass, and records the first `rows` sums. Its outputs are the last
+/// sum, fetched from an array of `room` elements, and the high half of n. If n ends in twelve ones, it fails at the third.
+fn sums(precision: Precision, rows: u32, room: u32) -> Program {
+    let p = Builder::new(precision);
+    let [status, row, steps, low, high] = ["status", "row", "steps", "low", "high"].map(|name| p.state::<u32>(name));
+    let [position, sum] = ["position", "sum"].map(|name| p.state::<f64>(name));
+    let history = p.list::<f64>("history", room);
+    let init = p.block(|| {
+        low.set(p.replica()[0]);
+        high.set(p.replica()[1]);
+    });
+    let pass = p.block(|| {
+        steps.set(steps.get() + 1);
+        sum.set(sum.get() + steps.get().to_real());
+        history.set(steps.get() - 1, sum.get());
+        if rows > 0 {
+            p.when(row.get().lt(rows), || {
+                p.record(0, sum.get());
+                row.set(row.get() + 1);
+            });
+        }
+        status.set_if(steps.get().gt(low.get() & 31), status::DONE);
+        status.set_if((low.get() & 0xfff).eq(0xfff) & steps.get().eq(3), status::FIRST_FAILURE);
+    });
+    let finish = p.block(|| {
+        position.set(sum.get() + 0.5);
+        p.output(0, history.get(low.get() & 31));
+        p.output(1, high.get().to_real());
+    });
+    p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 2, series: rows.min(1), rows })
+}
+
+/// Counts to `passes` × `turns`, one at a time, in a way that no compiler can shorten.
+fn counter(passes: u32, turns: u32) -> Program {
+    let p = Builder::new(Precision::F32);
+    let [status, row, steps] = ["status", "row", "steps"].map(|name| p.state::<u32>(name));
+    let [position, count] = ["position", "count"].map(|name| p.state::<f64>(name));
+    let pass = p.block(|| {
+        let end = count.get() + f64::from(turns);
+        p.repeat_while(true, turns, || {
+            count.set(count.get().opaque() + 1.0);
+            count.get().lt(end)
+        });
+        steps.set(steps.get() + 1);
+        status.set_if(steps.get().eq(passes), status::DONE);
+    });
+    let (init, finish) = (p.block(|| {}), p.block(|| p.output(0, count.get())));
+    p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 1, series: 0, rows: 0 })
+}

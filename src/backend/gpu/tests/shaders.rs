@@ -1,0 +1,54 @@
+//! The emitted text, which needs no device.
+
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::{counter, sums};
+use crate::backend::gpu::wgsl;
+use crate::backend::gpu::wgsl::Shader;
+use crate::ir::{Builder, Precision, Shape, status};
+
+/// With no capability that the device is not asked for.
+pub fn validate(text: &str, precision: Precision) {
+    let module = naga::front::wgsl::parse_str(text).unwrap_or_else(|error| panic!("{}", error.emit_to_string(text)));
+    let capabilities = Capabilities::IMMEDIATES | precision.pick(Capabilities::empty(), Capabilities::FLOAT64);
+    if let Err(error) = Validator::new(ValidationFlags::all(), capabilities).validate(&module) {
+        panic!("{}", error.emit_to_string(text));
+    }
+}
+
+#[test]
+fn shaders_are_valid_with_arrays_near_or_far_and_either_drawer() {
+    for (precision, room, host_draws) in [(Precision::F32, 32, true), (Precision::F64, 32, false), (Precision::F64, 999, true)] {
+        let text = wgsl(&sums(precision, 5, room), host_draws);
+        assert_eq!(text.contains("var<workgroup> history_"), room == 32);
+        validate(&text, precision);
+    }
+    validate(&wgsl(&counter(3, 100), false), Precision::F32);
+}
+
+#[test]
+fn the_host_uploads_only_what_differs_and_is_read() {
+    let drawn = |into_array: bool| {
+        let p = Builder::new(Precision::F32);
+        let [status, row, steps] = ["status", "row", "steps"].map(|name| p.state::<u32>(name));
+        let [position, common, own, chosen, unread] =
+            ["position", "common", "own", "chosen", "unread"].map(|name| p.state::<f64>(name));
+        let list = p.list::<f64>("list", 4);
+        let init = p.block(|| {
+            let number = p.replica()[0];
+            common.set(p.reals(vec![2.0]).get(0));
+            own.set(number.to_real());
+            unread.set(number.to_real());
+            p.when(number.gt(3), || chosen.set(1.0));
+            list.set(0, if into_array { own.get() } else { common.get() });
+        });
+        let pass = p.block(|| status.set(status::DONE));
+        let finish = p.block(|| p.output(0, common.get() + own.get() + chosen.get() + list.get(steps.get())));
+        let program = p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 1, series: 0, rows: 0 });
+        let shader = Shader::new(&program, true, 0);
+        validate(&shader.text, Precision::F32);
+        Vec::from_iter(shader.columns.drawn.iter().map(|drawn| program.variables[drawn.variable.0 as usize].name.clone()))
+    };
+    assert_eq!(drawn(false), ["own", "chosen"]);
+    assert!(drawn(true).is_empty());
+}
