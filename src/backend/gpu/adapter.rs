@@ -5,6 +5,9 @@ use wgpu::{Backend, Backends, DeviceType, Features};
 
 use crate::backend::DeviceError;
 
+/// naga reaches the bits of an f64 only through a u64.
+const F64_FEATURES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
+
 /// A GPU, or a program that stands in for one, and what it supports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Adapter {
@@ -102,7 +105,7 @@ impl Adapter {
                 DeviceType::Cpu => AdapterKind::Software,
             },
             software: info.device_type == DeviceType::Cpu,
-            f64: features.contains(Features::SHADER_F64),
+            f64: features.contains(F64_FEATURES),
             subgroup_sizes: (features.contains(Features::SUBGROUP) && !subgroups_off)
                 .then_some([info.subgroup_min_size, info.subgroup_max_size]),
             max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
@@ -113,7 +116,7 @@ impl Adapter {
     /// What to ask for when the device is opened.
     pub(super) fn features(&self) -> Features {
         let mut features = Features::IMMEDIATES;
-        features.set(Features::SHADER_F64, self.f64);
+        features.set(F64_FEATURES, self.f64);
         features.set(Features::SUBGROUP, self.subgroup_sizes.is_some());
         features
     }

@@ -6,6 +6,8 @@ use super::profile::Profile;
 
 /// Well below the shortest watchdog, and long enough that pausing costs little.
 const TARGET: Duration = Duration::from_millis(40);
+/// A dispatch that overruns the target by more than this factor lowers the limits.
+const TOLERANCE: f64 = 1.25;
 /// One quick dispatch may have had cheap passes, so it raises a limit only by this factor.
 const GROWTH: f64 = 4.0;
 /// So many passes pay for the state's trip through memory. Rather than go below, a dispatch takes fewer replicas.
@@ -71,7 +73,7 @@ impl Pace {
 
     pub fn learn(&mut self, measured: Measurement) {
         let overrun = measured.waited.div_duration_f64(TARGET);
-        let cut = if overrun > 2.0 { overrun.min(GROWTH * GROWTH) } else { 1.0 };
+        let cut = if overrun > TOLERANCE { overrun.min(GROWTH * GROWTH) } else { 1.0 };
         let headroom = TARGET.div_duration_f64(measured.elapsed.max(Duration::from_micros(1)));
         // The device has shown that it can do this much, whatever else held the dispatch up.
         let revise =

@@ -10,7 +10,7 @@ use crate::ir::{Builder, Precision, Shape, status};
 /// With no capability that the device is not asked for.
 pub fn validate(text: &str, precision: Precision) {
     let module = naga::front::wgsl::parse_str(text).unwrap_or_else(|error| panic!("{}", error.emit_to_string(text)));
-    let capabilities = Capabilities::IMMEDIATES | precision.pick(Capabilities::empty(), Capabilities::FLOAT64);
+    let capabilities = Capabilities::IMMEDIATES | precision.pick(Capabilities::empty(), Capabilities::FLOAT64 | Capabilities::SHADER_INT64);
     if let Err(error) = Validator::new(ValidationFlags::all(), capabilities).validate(&module) {
         panic!("{}", error.emit_to_string(text));
     }

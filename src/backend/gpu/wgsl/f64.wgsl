@@ -2,9 +2,9 @@
 
 alias Real = f64;
 
-fn low_bits(x: f64) -> u32 { return bitcast<vec2<u32>>(x).x; }
-fn high_bits(x: f64) -> u32 { return bitcast<vec2<u32>>(x).y; }
-fn from_bits(high: u32, low: u32) -> f64 { return bitcast<f64>(vec2(low, high)); }
+fn low_bits(x: f64) -> u32 { return u32(bitcast<u64>(x)); }
+fn high_bits(x: f64) -> u32 { return u32(bitcast<u64>(x) >> 32u); }
+fn from_bits(high: u32, low: u32) -> f64 { return bitcast<f64>((u64(high) << 32u) | u64(low)); }
 fn hidden_bits(x: f64) -> u32 { return high_bits(x) ^ dispatch.zero; }
 fn special(high: u32, low: u32) -> f64 { return from_bits(high ^ dispatch.zero, low); }
 fn opaque(x: f64) -> f64 { return special(high_bits(x), low_bits(x)); }
