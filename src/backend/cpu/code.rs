@@ -1,0 +1,164 @@
+//! The instructions of an accumulator machine whose every register holds a group of replicas.
+//!
+//! A number lives in a *row*, with one word for each lane; in f64 an integer is the low half of its
+//! word. A truth lives in a *flag*, with one bit for each lane. The accumulator is a row that stays
+//! in SIMD registers, so a value that is used at once never reaches memory.
+
+/// One bit for each lane.
+pub type Mask = u128;
+
+/// The rows that have the same place in every program.
+pub mod row {
+    /// Stands for no row.
+    pub const NONE: u32 = u32::MAX;
+    /// Where loads from arrays and tables are assembled.
+    pub const GATHERED: u32 = 0;
+    pub const REPLICA_LOW: u32 = 1;
+    pub const REPLICA_HIGH: u32 = 2;
+    /// The row of results that the last pass recorded into.
+    pub const RECORDED_AT: u32 = 3;
+    /// The outputs, and after them the series.
+    pub const FIRST_CELL: u32 = 4;
+}
+
+/// The flags that have the same place in every program.
+pub mod flag {
+    pub const FALSE: u32 = 0;
+    pub const TRUE: u32 = 1;
+    /// The lanes that a block runs for. It leaves the state of the others alone.
+    pub const ACTIVE: u32 = 2;
+    /// After `init` and `pass`: the lanes that want another pass.
+    pub const RUNNING: u32 = 3;
+    /// After `pass`: the lanes that recorded a row.
+    pub const RECORDED: u32 = 4;
+    pub const FIRST_VARIABLE: u32 = 5;
+}
+
+/// Loads the accumulator from a row, does one thing, and stores the accumulator in a row. The load
+/// and the store are optional.
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    pub code: Code,
+    /// Whether `a` and `b` are the bits of constants, and not the numbers of rows or flags.
+    pub a_is_constant: bool,
+    pub b_is_constant: bool,
+    pub load: u32,
+    pub store: u32,
+    pub a: u64,
+    pub b: u64,
+    pub c: u32,
+    pub d: u32,
+}
+
+/// What an instruction does. Here x is the accumulator, which takes the result unless another place is named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    /// Nothing but the load and the store.
+    Keep,
+    /// The constant a.
+    Splat,
+
+    // Reals: x with a.
+    Add,
+    Sub,
+    /// a − x
+    SubFrom,
+    Mul,
+    Div,
+    /// a / x
+    DivInto,
+    Min,
+    Max,
+    /// x·a + b
+    MulAdd,
+    /// x + a·b, where a is a row.
+    AddProduct,
+    Square,
+    /// x² + a
+    SquareAdd,
+    Sqrt,
+    Floor,
+    ToInt,
+
+    // Integers: x with a.
+    IntAdd,
+    IntSub,
+    IntSubFrom,
+    IntMul,
+    IntMin,
+    IntMax,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    ToReal,
+    /// The high half of a 64-bit word.
+    HighHalf,
+    /// The 64-bit word whose halves are x and a.
+    Join,
+
+    // Tests of x, or of x against a, into flag c.
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Equal,
+    IntLess,
+    IntLessOrEqual,
+    IntGreater,
+    IntGreaterOrEqual,
+    IntEqual,
+    IsNan,
+    IsFinite,
+
+    /// x where flag c is set, else a.
+    KeepIf,
+    /// a where flag c is set, else x.
+    ReplaceIf,
+    /// Flag c becomes flag a where flag d is set, and flag b elsewhere.
+    FlagSelect,
+    /// Flag c becomes flag a xor flag b.
+    FlagXor,
+
+    // In the lanes of flag c, at the indices in row a.
+    /// An element of array d.
+    Load,
+    /// An element of table d.
+    Lookup,
+    /// Puts row b into array d, and leaves x undefined.
+    Store,
+
+    // Control, where c is the flag of the lanes that run a block, and d a place in the code.
+    /// c becomes a and b. Jumps if it is empty.
+    If,
+    /// c becomes a and not b. Jumps if it is empty.
+    Else,
+    /// Sets the counter in flag b to a, and jumps to the loop's test, which is its last instruction.
+    Enter,
+    /// Narrows c to flag a. Jumps while any lane is left and counter b, which falls, is above zero.
+    While,
+    /// Narrows c to the lanes whose x is above counter b, which rises. Jumps while any is left.
+    Repeat,
+}
+
+/// Visits the lanes of a mask, in rising order.
+#[inline(always)]
+pub fn for_lanes(mask: Mask, mut visit: impl FnMut(usize)) {
+    for (first, mut bits) in [(0, mask as u64), (64, (mask >> 64) as u64)] {
+        if bits == u64::MAX {
+            (first..first + 64).for_each(&mut visit);
+            continue;
+        }
+        while bits != 0 {
+            visit(first + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
+    }
+}
+
+/// The mask of lanes `0..count`.
+#[inline]
+pub fn first_lanes(count: usize) -> Mask {
+    Mask::MAX.checked_shr(Mask::BITS - count as u32).unwrap_or(0)
+}

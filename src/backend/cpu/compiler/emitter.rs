@@ -1,0 +1,234 @@
+//! Chooses the instructions for each operation, making use of what the accumulator holds.
+
+use super::{Draft, Place, Size, real_bits};
+use crate::backend::cpu::code::{Code, flag};
+use crate::ir::{Binary, Precision, Type, Unary};
+
+pub const FALSE: Place = Place::Flag(flag::FALSE);
+pub const TRUE: Place = Place::Flag(flag::TRUE);
+
+/// Every result gets a row of its own. The allocator drops the stores that nothing reads.
+pub struct Emitter {
+    drafts: Vec<Draft>,
+    size: Size,
+    precision: Precision,
+    /// What the accumulator equals, in the lanes that run the current block.
+    held: Place,
+}
+
+impl Emitter {
+    pub fn new(fixed: Size, precision: Precision) -> Self {
+        Self { drafts: Vec::new(), size: fixed, precision, held: Place::Nowhere }
+    }
+
+    pub fn finish(self) -> (Vec<Draft>, Size) {
+        (self.drafts, self.size)
+    }
+
+    pub fn fresh(&mut self, ty: Type) -> Place {
+        self.size.add(ty)
+    }
+
+    pub fn note_held(&mut self, place: Place) {
+        if let Place::Row(_) = place {
+            self.held = place;
+        }
+    }
+
+    /// Adds an instruction that may jump, and returns its position.
+    pub fn control(&mut self, draft: Draft) -> usize {
+        self.held = Place::Nowhere;
+        self.drafts.push(draft);
+        self.drafts.len() - 1
+    }
+
+    /// Aims a jump at the next instruction.
+    pub fn land(&mut self, jump: usize) {
+        self.held = Place::Nowhere;
+        self.drafts[jump].d = Place::Constant(self.drafts.len() as u64);
+    }
+
+    /// Copies in every lane.
+    pub fn copy(&mut self, from: Place, to: Place) {
+        match from {
+            Place::Flag(_) => self.select_flag(TRUE, from, from, to),
+            Place::Constant(_) => self.push(Draft { a: from, store: to, ..Draft::new(Code::Splat) }),
+            _ => self.apply_into(from, Draft::new(Code::Keep), to),
+        }
+    }
+
+    pub fn duplicate(&mut self, from: Place) -> Place {
+        let to = self.fresh(if let Place::Flag(_) = from { Type::Bool } else { Type::Real });
+        self.copy(from, to);
+        to
+    }
+
+    /// Copies in the lanes of a mask.
+    pub fn assign(&mut self, mask: Place, from: Place, to: Place) {
+        match from {
+            Place::Flag(_) => self.select_flag(mask, from, to, to),
+            Place::Constant(_) => self.apply_into(to, Draft { a: from, c: mask, ..Draft::new(Code::ReplaceIf) }, to),
+            _ => self.apply_into(from, Draft { a: to, c: mask, ..Draft::new(Code::KeepIf) }, to),
+        }
+    }
+
+    pub fn unary(&mut self, op: Unary, x: Place) -> Place {
+        let sign = real_bits(-0.0, self.precision);
+        let with = |code, bits| Draft { a: Place::Constant(bits), ..Draft::new(code) };
+        let draft = match op {
+            Unary::Not => return self.select(x, FALSE, TRUE),
+            Unary::IsNan => return self.test(Code::IsNan, x, Place::Nowhere),
+            Unary::IsFinite => return self.test(Code::IsFinite, x, Place::Nowhere),
+            Unary::Neg => with(Code::Xor, sign),
+            Unary::Abs => with(Code::And, sign - 1),
+            Unary::LowBits => with(Code::And, u32::MAX.into()),
+            Unary::Opaque => Draft::new(Code::Keep),
+            Unary::Sqrt => Draft::new(Code::Sqrt),
+            Unary::Floor => Draft::new(Code::Floor),
+            Unary::ToInt => Draft::new(Code::ToInt),
+            Unary::ToReal => Draft::new(Code::ToReal),
+            Unary::HighBits => Draft::new(Code::HighHalf),
+        };
+        self.apply(x, draft)
+    }
+
+    /// The type is that of the operands.
+    pub fn binary(&mut self, op: Binary, ty: Type, left: Place, right: Place) -> Place {
+        match (op, ty) {
+            (Binary::And, Type::Bool) => return self.select(left, right, FALSE),
+            (Binary::Or, Type::Bool) => return self.select(left, TRUE, right),
+            (_, Type::Bool) => {
+                let result = self.fresh(Type::Bool);
+                self.drafts.push(Draft { a: left, b: right, c: result, ..Draft::new(Code::FlagXor) });
+                return result;
+            }
+            (Binary::Mul, Type::Real) if left == right => return self.apply(left, Draft::new(Code::Square)),
+            _ => {}
+        }
+        let (code, x, a) = match codes(op, ty) {
+            (_, Some(reversed)) if self.prefers(right, left) => (reversed, right, left),
+            (code, _) => (code, left, right),
+        };
+        match op {
+            Binary::Less | Binary::LessOrEqual | Binary::Equal => self.test(code, x, a),
+            _ => self.apply(x, Draft { a, ..Draft::new(code) }),
+        }
+    }
+
+    pub fn mul_add(&mut self, a: Place, b: Place, addend: Place) -> Place {
+        let (a, b) = if self.prefers(b, a) { (b, a) } else { (a, b) };
+        if addend == self.held && matches!(a, Place::Row(_)) {
+            self.apply(addend, Draft { a, b, ..Draft::new(Code::AddProduct) })
+        } else if a == b {
+            self.apply(a, Draft { a: addend, ..Draft::new(Code::SquareAdd) })
+        } else {
+            self.apply(a, Draft { a: b, b: addend, ..Draft::new(Code::MulAdd) })
+        }
+    }
+
+    pub fn select(&mut self, condition: Place, yes: Place, no: Place) -> Place {
+        if let Place::Flag(_) = yes {
+            let result = self.fresh(Type::Bool);
+            self.select_flag(condition, yes, no, result);
+            result
+        } else if self.prefers(no, yes) {
+            self.apply(no, Draft { a: yes, c: condition, ..Draft::new(Code::ReplaceIf) })
+        } else {
+            self.apply(yes, Draft { a: no, c: condition, ..Draft::new(Code::KeepIf) })
+        }
+    }
+
+    pub fn test_into(&mut self, code: Code, x: Place, a: Place, result: Place) {
+        self.apply_into(x, Draft { a, c: result, ..Draft::new(code) }, Place::Nowhere);
+        self.note_held(x);
+    }
+
+    /// Reads an array or a table, in which a truth is the integer 0 or 1.
+    pub fn gather(&mut self, code: Code, mask: Place, source: u32, index: Place, ty: Type) -> Place {
+        let (index, store) = (self.in_row(index), self.fresh(Type::Int));
+        self.push(Draft { a: index, c: mask, d: Place::Constant(source.into()), store, ..Draft::new(code) });
+        if ty == Type::Bool { self.test(Code::IntEqual, store, Place::Constant(1)) } else { store }
+    }
+
+    pub fn scatter(&mut self, mask: Place, array: u32, index: Place, value: Place) {
+        let (a, b) = (self.in_row(index), self.in_row(value));
+        self.push(Draft { a, b, c: mask, d: Place::Constant(array.into()), ..Draft::new(Code::Store) });
+    }
+
+    fn in_row(&mut self, place: Place) -> Place {
+        match place {
+            Place::Flag(_) => self.select(place, Place::Constant(1), Place::Constant(0)),
+            Place::Constant(_) => self.duplicate(place),
+            _ => place,
+        }
+    }
+
+    /// Whether `one` is cheaper to have in the accumulator than `other`.
+    fn prefers(&self, one: Place, other: Place) -> bool {
+        one == self.held || matches!(other, Place::Constant(_))
+    }
+
+    fn select_flag(&mut self, condition: Place, yes: Place, no: Place, result: Place) {
+        self.drafts.push(Draft { a: yes, b: no, c: result, d: condition, ..Draft::new(Code::FlagSelect) });
+    }
+
+    fn test(&mut self, code: Code, x: Place, a: Place) -> Place {
+        let result = self.fresh(Type::Bool);
+        self.test_into(code, x, a, result);
+        result
+    }
+
+    fn apply(&mut self, x: Place, draft: Draft) -> Place {
+        let result = self.fresh(Type::Real);
+        self.apply_into(x, draft, result);
+        result
+    }
+
+    /// Runs an instruction with `x` in the accumulator.
+    fn apply_into(&mut self, x: Place, draft: Draft, store: Place) {
+        let load = match x {
+            Place::Constant(_) => {
+                self.push(Draft { a: x, ..Draft::new(Code::Splat) });
+                Place::Nowhere
+            }
+            _ if x == self.held => Place::Nowhere,
+            _ => x,
+        };
+        self.push(Draft { load, store, ..draft });
+    }
+
+    fn push(&mut self, draft: Draft) {
+        self.held = draft.store;
+        self.drafts.push(draft);
+    }
+}
+
+/// The code for "x op a", and for "a op x" if there is one.
+fn codes(op: Binary, ty: Type) -> (Code, Option<Code>) {
+    let both = |code| (code, Some(code));
+    match (op, ty) {
+        (Binary::Add, Type::Real) => both(Code::Add),
+        (Binary::Sub, Type::Real) => (Code::Sub, Some(Code::SubFrom)),
+        (Binary::Mul, Type::Real) => both(Code::Mul),
+        (Binary::Min, Type::Real) => both(Code::Min),
+        (Binary::Max, Type::Real) => both(Code::Max),
+        (Binary::Less, Type::Real) => (Code::Less, Some(Code::Greater)),
+        (Binary::LessOrEqual, Type::Real) => (Code::LessOrEqual, Some(Code::GreaterOrEqual)),
+        (Binary::Equal, Type::Real) => both(Code::Equal),
+        (Binary::Div, _) => (Code::Div, Some(Code::DivInto)),
+        (Binary::Add, _) => both(Code::IntAdd),
+        (Binary::Sub, _) => (Code::IntSub, Some(Code::IntSubFrom)),
+        (Binary::Mul, _) => both(Code::IntMul),
+        (Binary::Min, _) => both(Code::IntMin),
+        (Binary::Max, _) => both(Code::IntMax),
+        (Binary::Less, _) => (Code::IntLess, Some(Code::IntGreater)),
+        (Binary::LessOrEqual, _) => (Code::IntLessOrEqual, Some(Code::IntGreaterOrEqual)),
+        (Binary::Equal, _) => both(Code::IntEqual),
+        (Binary::And, _) => both(Code::And),
+        (Binary::Or, _) => both(Code::Or),
+        (Binary::Xor, _) => both(Code::Xor),
+        (Binary::ShiftLeft, _) => (Code::ShiftLeft, None),
+        (Binary::ShiftRight, _) => (Code::ShiftRight, None),
+        (Binary::FromBits, _) => (Code::Join, None),
+    }
+}

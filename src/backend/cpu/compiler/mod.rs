@@ -1,0 +1,154 @@
+//! A program to instructions, in time proportional to its size.
+//!
+//! Each block is put in a good order ([`schedule`]), examined for values that can share a row with
+//! a variable ([`lifetimes`]), written as instructions on unlimited rows ([`translate`]), and fitted
+//! into few rows ([`allocate`]).
+
+mod allocate;
+mod emitter;
+mod lifetimes;
+mod schedule;
+mod translate;
+
+use super::code::{Code, Instruction, flag, row};
+use crate::ir::{Precision, Program, Table, Type, VarId};
+
+/// A program as the machine runs it.
+pub struct Compiled {
+    pub init: Vec<Instruction>,
+    pub pass: Vec<Instruction>,
+    pub finish: Vec<Instruction>,
+    /// How many rows and flags the instructions use.
+    pub size: Size,
+    pub frame: Frame,
+    /// The bits of each table's elements. None is empty.
+    pub tables: Vec<Vec<u64>>,
+    /// The length of each array. None is zero.
+    pub arrays: Vec<usize>,
+}
+
+/// A number of rows and of flags.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub rows: u32,
+    pub flags: u32,
+}
+
+/// Where an operand is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Place {
+    #[default]
+    Nowhere,
+    /// In the instruction: the bits of a number, or a place in the code.
+    Constant(u64),
+    Row(u32),
+    Flag(u32),
+}
+
+/// The rows and flags that keep their contents between blocks. They come before all others.
+pub struct Frame {
+    /// The place of each persistent variable.
+    variables: Vec<Place>,
+    size: Size,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Init,
+    Pass,
+    Finish,
+}
+
+/// An [`Instruction`] whose rows and flags are still to be chosen.
+#[derive(Clone, Copy)]
+struct Draft {
+    code: Code,
+    load: Place,
+    store: Place,
+    a: Place,
+    b: Place,
+    c: Place,
+    d: Place,
+}
+
+pub fn compile(program: &Program) -> Compiled {
+    let frame = Frame::of(program);
+    let mut size = frame.size;
+    let blocks = [(Stage::Init, &program.init), (Stage::Pass, &program.pass), (Stage::Finish, &program.finish)];
+    let [init, pass, finish] = blocks.map(|(stage, block)| {
+        let steps = schedule::schedule(program, block);
+        let (drafts, unlimited) = translate::translate(program, &frame, stage, &steps);
+        let (code, used) = allocate::allocate(&drafts, frame.size, unlimited);
+        size = Size { rows: size.rows.max(used.rows), flags: size.flags.max(used.flags) };
+        code
+    });
+    let tables = program.tables.iter().map(|table| {
+        (0..table_len(table).max(1)).map(|index| table_bits(table, index, program.precision)).collect()
+    });
+    let arrays = program.arrays.iter().map(|array| array.len.max(1) as usize);
+    Compiled { init, pass, finish, size, frame, tables: tables.collect(), arrays: arrays.collect() }
+}
+
+impl Frame {
+    fn of(program: &Program) -> Self {
+        let mut size = Size { rows: row::FIRST_CELL + program.outputs + program.series, flags: flag::FIRST_VARIABLE };
+        let variables = (program.variables.iter())
+            .map(|variable| if variable.persistent { size.add(variable.ty) } else { Place::Nowhere })
+            .collect();
+        Self { variables, size }
+    }
+
+    pub fn place(&self, variable: VarId) -> Place {
+        self.variables[variable.0 as usize]
+    }
+
+    /// The row of a persistent variable that holds a number.
+    pub fn row(&self, variable: VarId) -> u32 {
+        match self.place(variable) {
+            Place::Row(row) => row,
+            _ => panic!("{variable:?} is not a persistent number"),
+        }
+    }
+}
+
+impl Size {
+    /// One more place, for a value of this type.
+    fn add(&mut self, ty: Type) -> Place {
+        if ty == Type::Bool {
+            self.flags += 1;
+            Place::Flag(self.flags - 1)
+        } else {
+            self.rows += 1;
+            Place::Row(self.rows - 1)
+        }
+    }
+}
+
+impl Draft {
+    fn new(code: Code) -> Self {
+        let none = Place::Nowhere;
+        Self { code, load: none, store: none, a: none, b: none, c: none, d: none }
+    }
+}
+
+fn real_bits(value: f64, precision: Precision) -> u64 {
+    match precision {
+        Precision::F32 => (value as f32).to_bits().into(),
+        Precision::F64 => value.to_bits(),
+    }
+}
+
+fn table_len(table: &Table) -> usize {
+    match table {
+        Table::Reals(reals) => reals.len(),
+        Table::Ints(ints) => ints.len(),
+    }
+}
+
+/// The bits of an element, or of the last one past the end.
+fn table_bits(table: &Table, index: usize, precision: Precision) -> u64 {
+    match table {
+        Table::Reals(reals) => reals.get(index).or(reals.last()).map_or(0, |&real| real_bits(real, precision)),
+        Table::Ints(ints) => ints.get(index).or(ints.last()).map_or(0, |&int| int.into()),
+    }
+}
