@@ -4,6 +4,8 @@ pub mod cpu;
 pub mod gpu;
 mod job;
 mod outcome;
+#[cfg(test)]
+mod tests;
 
 pub use job::{Job, Monitor, Replicas};
 pub use outcome::{Failure, Outcome, Sample};

@@ -97,7 +97,7 @@ impl CpuKernel {
                 resume_unwind(panic)
             })
         };
-        let counts = if workers == 1 { vec![work(0)] } else { (0..workers).into_par_iter().map(work).collect() };
+        let counts = if workers == 1 { vec![work(0)] } else { (0..workers).into_par_iter().with_max_len(1).map(work).collect() };
         let mut outcome = ledger.close();
         counts.into_iter().for_each(|counts| outcome.summary.add_counts(counts));
         if !job.monitor.interrupted() {

@@ -15,6 +15,8 @@ use crate::stats::Counts;
 const REPORT_EVERY: u64 = 1 << 19;
 /// What a change of replicas costs besides `finish` and `init`, in instructions.
 const BOOKKEEPING: u64 = 40;
+/// How long a worker that was refused a chunk leaves the ledger alone, in instructions.
+const STARVED_WAIT: u64 = 4096;
 
 pub struct Worker<'a, F: Float> {
     kernel: &'a CpuKernel,
@@ -70,7 +72,8 @@ impl<'a, F: Float> Worker<'a, F> {
         let change = BOOKKEEPING + self.retire()? + self.refill()?;
         // A change costs the same however few lanes want it. Waiting until the idle lanes have lost
         // as much as it costs is never far from the best choice.
-        let mut patience = change * u64::from(self.all.count_ones());
+        let wait = if self.occupied == self.all { change } else { change + STARVED_WAIT };
+        let mut patience = wait * u64::from(self.all.count_ones());
         while self.running != 0 && patience > 0 {
             let instructions = self.run(&self.kernel.compiled.pass, self.running)?;
             self.running &= self.machine.flag(flag::RUNNING);

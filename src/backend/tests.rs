@@ -1,0 +1,117 @@
+//! One suite that every back end runs, on small programs made with the builder.
+
+mod control;
+mod jobs;
+mod operations;
+mod random;
+mod reference;
+
+use fearless_simd::Level;
+
+use super::{Job, Kernel, Monitor, Outcome, Replicas, cpu};
+use crate::ir::{self, Block, Builder, Int, Precision, Program, Real, Var, status};
+use crate::stats::{Layout, Shape};
+
+struct Backend {
+    name: String,
+    precision: Precision,
+    compile: Box<Compile>,
+}
+
+type Compile = dyn Fn(&Program) -> Box<dyn Kernel>;
+
+fn backends() -> Vec<Backend> {
+    let mut backends = Vec::new();
+    for precision in [Precision::F32, Precision::F64] {
+        for level in simd_levels() {
+            let compile = Box::new(move |program: &Program| Box::new(cpu::compile_for(program, level)) as _);
+            backends.push(Backend { name: format!("CPU {level:?} {precision:?}"), precision, compile });
+        }
+    }
+    backends
+}
+
+/// The best instruction set, and older ones that this CPU also has.
+fn simd_levels() -> Vec<Level> {
+    let mut levels = vec![Level::new(), Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(Level::new().as_avx512().and(Level::new().as_avx2()).map(Level::Avx2));
+    levels.dedup_by_key(|level| std::mem::discriminant(level));
+    levels
+}
+
+/// A program in the making.
+struct Parts<'p> {
+    b: &'p Builder,
+    status: Var<'p, u32>,
+    row: Var<'p, u32>,
+    steps: Var<'p, u32>,
+    position: Var<'p, f64>,
+}
+
+impl<'p> Parts<'p> {
+    fn new(b: &'p Builder) -> Self {
+        Self { b, status: b.state("status"), row: b.state("row"), steps: b.state("steps"), position: b.state("at") }
+    }
+
+    fn program(&self, [init, pass, finish]: [Block; 3], [outputs, series, rows]: [u32; 3]) -> Program {
+        let Self { status, row, steps, position, .. } = *self;
+        self.b.finish(ir::Shape { init, pass, finish, status, row, steps, position, outputs, series, rows })
+    }
+}
+
+impl Backend {
+    /// Runs a program, with all its replicas as samples.
+    fn run(&self, program: &Program, replicas: Replicas) -> Outcome {
+        self.run_with(program, replicas, |_| {})
+    }
+
+    fn run_with(&self, program: &Program, replicas: Replicas, adjust: impl FnOnce(&mut Job)) -> Outcome {
+        let layout = plain_layout(program);
+        let samples = replicas.len();
+        let mut job = Job { replicas, layout: &layout, samples, pause_after: None, monitor: Monitor::default() };
+        adjust(&mut job);
+        let outcome = (self.compile)(program).run(&job);
+        assert_eq!(outcome.fault, None, "{}", self.name);
+        outcome
+    }
+
+    /// For each replica, the results of a function of its number that is computed in one pass.
+    fn evaluate(&self, replicas: usize, function: impl for<'p> Fn(Int<'p>) -> Vec<Real<'p>>) -> Vec<Vec<f64>> {
+        let b = &Builder::new(self.precision);
+        let (parts, number, mut kept) = (Parts::new(b), b.state("number"), Vec::new());
+        let init = b.block(|| number.set(b.replica()[0]));
+        let pass = b.block(|| {
+            for result in function(number.get()) {
+                let variable = b.state("result");
+                variable.set(result);
+                kept.push(variable);
+            }
+            parts.status.set(status::DONE);
+        });
+        let finish = b.block(|| kept.iter().zip(0..).for_each(|(result, index)| b.output(index, result.get())));
+        let program = parts.program([init, pass, finish], [kept.len() as u32, 0, 0]);
+        let samples = self.run(&program, Replicas::Range(0..replicas as u64)).samples;
+        assert_eq!(samples.len(), replicas, "{}", self.name);
+        samples.into_iter().map(|sample| sample.cells).collect()
+    }
+}
+
+fn plain_layout(program: &Program) -> Layout {
+    let [outputs, series, rows] = [program.outputs, program.series, program.rows].map(|count| count as usize);
+    Layout::plain(Shape { outputs, series, rows })
+}
+
+/// An integer as two reals that f32 holds exactly.
+fn halves(int: Int) -> [Real; 2] {
+    [(int >> 16).to_real(), (int & 0xffff).to_real()]
+}
+
+fn whole(halves: &[f64]) -> u32 {
+    (halves[0] as u32) << 16 | halves[1] as u32
+}
+
+/// Equal, where absent cells are equal too.
+fn same(one: &[f64], other: &[f64]) -> bool {
+    one.len() == other.len() && one.iter().zip(other).all(|(a, b)| a == b || (a.is_nan() && b.is_nan()))
+}
