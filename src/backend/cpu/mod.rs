@@ -55,7 +55,11 @@ pub(super) fn compile_for(program: &Program, level: Level) -> CpuKernel {
         compiled: compiler::compile(program),
         level,
         precision: program.precision,
-        shape: Shape { outputs: program.outputs as usize, series: program.series as usize, rows: program.rows as usize },
+        shape: Shape {
+            outputs: program.outputs as usize,
+            series: program.series as usize,
+            rows: program.rows as usize,
+        },
         control: program.control,
         variable_types: program.variables.iter().map(|variable| variable.ty).collect(),
     }
@@ -97,7 +101,8 @@ impl CpuKernel {
                 resume_unwind(panic)
             })
         };
-        let counts = if workers == 1 { vec![work(0)] } else { (0..workers).into_par_iter().with_max_len(1).map(work).collect() };
+        let counts =
+            if workers == 1 { vec![work(0)] } else { (0..workers).into_par_iter().with_max_len(1).map(work).collect() };
         let mut outcome = ledger.close();
         counts.into_iter().for_each(|counts| outcome.summary.add_counts(counts));
         if !job.monitor.interrupted() {

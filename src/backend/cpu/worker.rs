@@ -106,7 +106,8 @@ impl<'a, F: Float> Worker<'a, F> {
             }
             let Open { chunk, started, lanes } = self.open.last_mut().expect("pushed above");
             let taken = lowest(self.all & !self.occupied, chunk.len() - *started);
-            let (slots, replicas, first, mut slot) = (&mut self.slots, &self.job.replicas, chunk.places.start, *started);
+            let (slots, replicas, first, mut slot) =
+                (&mut self.slots, &self.job.replicas, chunk.places.start, *started);
             self.machine.number(taken, |lane| {
                 slots[lane] = slot as u32;
                 slot += 1;
@@ -152,7 +153,8 @@ impl<'a, F: Float> Worker<'a, F> {
         self.occupied = self.running;
         self.retired += u64::from(ended.count_ones());
         for open in self.open.extract_if(.., |open| open.lanes == 0 && open.started == open.chunk.len()) {
-            self.ledger.hand_in(open.chunk, |chunk| chunk.reduce(self.job, self.kernel.shape.outputs, &mut self.counts));
+            self.ledger
+                .hand_in(open.chunk, |chunk| chunk.reduce(self.job, self.kernel.shape.outputs, &mut self.counts));
         }
         Some(instructions)
     }

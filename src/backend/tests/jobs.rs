@@ -69,7 +69,8 @@ fn check_walk(name: &str, outcome: &Outcome, replicas: &[u64], rows: u32) {
         assert!(same(&sample.cells, &walk_cells(replica, rows)), "{name}: replica {replica}");
     }
     let cells = [0, 1, 2 * rows as usize];
-    let wanted: Vec<_> = replicas.iter().map(|&replica| walk_cells(replica, rows)).map(|all| cells.map(|cell| all[cell])).collect();
+    let wanted: Vec<_> =
+        replicas.iter().map(|&replica| walk_cells(replica, rows)).map(|all| cells.map(|cell| all[cell])).collect();
     for (column, cell) in cells.into_iter().enumerate() {
         let values = || wanted.iter().map(|values| values[column]).filter(|value| !value.is_nan());
         let (found, sum) = (outcome.summary.describe(cell), values().sum::<f64>());
@@ -156,7 +157,8 @@ fn an_interrupt_leaves_an_unbroken_prefix() {
         };
         let monitor = Monitor { progress: Some(&progress), interrupt: Some(&interrupt) };
         let layout = plain_layout(&program);
-        let job = Job { replicas: Replicas::Range(0..1 << 40), layout: &layout, samples: 9, pause_after: None, monitor };
+        let job =
+            Job { replicas: Replicas::Range(0..1 << 40), layout: &layout, samples: 9, pause_after: None, monitor };
         let outcome = (on.compile)(&program).run(&job);
         check_walk(&on.name, &outcome, &(0..outcome.replicas).collect::<Vec<_>>(), 3);
         assert!(reports.lock().unwrap().is_sorted(), "{}", on.name);
@@ -182,10 +184,14 @@ fn the_cpu_fills_columns_with_the_state_after_init() {
             Precision::F32 => vec![(number as f32 / 3.0).to_bits()],
             Precision::F64 => bytemuck::cast_slice(&[f64::from(number) / 3.0]).to_vec(),
         };
-        let wanted: [Vec<u32>; 3] =
-            [numbers().flat_map(words).collect(), numbers().map(|n| n * 7).collect(), numbers().map(|n| n & 1).collect()];
+        let wanted: [Vec<u32>; 3] = [
+            numbers().flat_map(words).collect(),
+            numbers().map(|n| n * 7).collect(),
+            numbers().map(|n| n & 1).collect(),
+        ];
         let mut found = wanted.clone().map(|column| vec![9; column.len()]);
-        let mut columns: Vec<_> = ["real", "int", "odd"].map(id).into_iter().zip(found.iter_mut().map(Vec::as_mut_slice)).collect();
+        let mut columns: Vec<_> =
+            ["real", "int", "odd"].map(id).into_iter().zip(found.iter_mut().map(Vec::as_mut_slice)).collect();
         cpu::compile(&program).initialize(&Replicas::Range(11..9000), &mut columns);
         assert_eq!(found, wanted);
     }

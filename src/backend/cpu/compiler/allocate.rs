@@ -6,7 +6,8 @@ use crate::backend::cpu::code::{Code, Instruction, row};
 
 /// The first `fixed` rows and flags keep their numbers. Also returns how many the code uses.
 pub fn allocate(drafts: &[Draft], fixed: Size, unlimited: Size) -> (Vec<Instruction>, Size) {
-    let mut banks = Banks { rows: Bank::new(fixed.rows, unlimited.rows), flags: Bank::new(fixed.flags, unlimited.flags) };
+    let mut banks =
+        Banks { rows: Bank::new(fixed.rows, unlimited.rows), flags: Bank::new(fixed.flags, unlimited.flags) };
     banks.survey(drafts);
     let code = drafts.iter().enumerate().map(|(now, draft)| banks.settle(draft, now)).collect();
     (code, Size { rows: banks.rows.used, flags: banks.flags.used })

@@ -82,9 +82,10 @@ pub fn compile(program: &Program) -> Compiled {
         size = Size { rows: size.rows.max(used.rows), flags: size.flags.max(used.flags) };
         code
     });
-    let tables = program.tables.iter().map(|table| {
-        (0..table_len(table).max(1)).map(|index| table_bits(table, index, program.precision)).collect()
-    });
+    let tables = program
+        .tables
+        .iter()
+        .map(|table| (0..table_len(table).max(1)).map(|index| table_bits(table, index, program.precision)).collect());
     let arrays = program.arrays.iter().map(|array| array.len.max(1) as usize);
     Compiled { init, pass, finish, size, frame, tables: tables.collect(), arrays: arrays.collect() }
 }

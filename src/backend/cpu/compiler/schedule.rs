@@ -68,7 +68,9 @@ impl Scheduler {
             match *stmt {
                 Stmt::Let(value, op) => self.define(value, op),
                 Stmt::Set(variable, value) => self.effect(&[value], Step::Set(variable, value)),
-                Stmt::Store { array, index, value } => self.effect(&[index, value], Step::Store { array, index, value }),
+                Stmt::Store { array, index, value } => {
+                    self.effect(&[index, value], Step::Store { array, index, value })
+                }
                 Stmt::Output { index, value } => self.effect(&[value], Step::Output(index, value)),
                 Stmt::Record { series, value } => self.effect(&[value], Step::Record(series, value)),
                 Stmt::If { condition, ref then, ref otherwise } => {

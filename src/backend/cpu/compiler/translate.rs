@@ -85,7 +85,12 @@ impl Translator<'_> {
     fn end(&mut self, stage: Stage) {
         if stage != Stage::Finish {
             let status = self.variables[self.program.control.status.0 as usize];
-            self.out.test_into(Code::IntEqual, status, Place::Constant(status::RUNNING.into()), Place::Flag(flag::RUNNING));
+            self.out.test_into(
+                Code::IntEqual,
+                status,
+                Place::Constant(status::RUNNING.into()),
+                Place::Flag(flag::RUNNING),
+            );
         }
     }
 
@@ -146,7 +151,9 @@ impl Translator<'_> {
                 let Binding { place, is_borrowed } = self.values[a.0 as usize];
                 if is_borrowed { self.out.duplicate(place) } else { place }
             }
-            (Op::Load(array, index), _) => self.out.gather(Code::Load, self.mask, array.0, self.place(index), type_of(value)),
+            (Op::Load(array, index), _) => {
+                self.out.gather(Code::Load, self.mask, array.0, self.place(index), type_of(value))
+            }
             (Op::Lookup(table, index), _) => match self.place(index) {
                 Place::Constant(index) => {
                     Place::Constant(table_bits(&self.program.tables[table.0 as usize], index as usize, precision))
