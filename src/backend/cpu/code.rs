@@ -71,8 +71,18 @@ pub enum Code {
     Max,
     /// x·a + b
     MulAdd,
-    /// x + a·b, where a is a row.
+    /// x·a − b
+    MulSub,
+    /// b − x·a
+    NegMulAdd,
+    /// x + a·b. Here and in the next two, a is a row.
     AddProduct,
+    /// x − a·b
+    SubProduct,
+    /// a·b − x
+    ProductSub,
+    /// x + a²
+    AddSquare,
     Square,
     /// x² + a
     SquareAdd,
@@ -92,6 +102,8 @@ pub enum Code {
     Xor,
     ShiftLeft,
     ShiftRight,
+    /// By a constant.
+    RotateLeft,
     ToReal,
     /// The high half of a 64-bit word.
     HighHalf,

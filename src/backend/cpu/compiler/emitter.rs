@@ -1,5 +1,6 @@
 //! Chooses the instructions for each operation, making use of what the accumulator holds.
 
+use super::schedule::Twist;
 use super::{Draft, Place, Size, real_bits};
 use crate::backend::cpu::code::{Code, flag};
 use crate::ir::{Binary, Precision, Type, Unary};
@@ -115,14 +116,23 @@ impl Emitter {
         }
     }
 
-    pub fn mul_add(&mut self, a: Place, b: Place, addend: Place) -> Place {
+    pub fn rotate(&mut self, x: Place, places: Place) -> Place {
+        self.apply(x, Draft { a: places, ..Draft::new(Code::RotateLeft) })
+    }
+
+    pub fn mul_add(&mut self, twist: Twist, a: Place, b: Place, addend: Place) -> Place {
         let (a, b) = if self.prefers(b, a) { (b, a) } else { (a, b) };
-        if addend == self.held && matches!(a, Place::Row(_)) {
-            self.apply(addend, Draft { a, b, ..Draft::new(Code::AddProduct) })
-        } else if a == b {
-            self.apply(a, Draft { a: addend, ..Draft::new(Code::SquareAdd) })
-        } else {
-            self.apply(a, Draft { a: b, b: addend, ..Draft::new(Code::MulAdd) })
+        let (from_factor, from_addend) = match twist {
+            Twist::NegatedProduct => (Code::NegMulAdd, Code::SubProduct),
+            Twist::NegatedAddend => (Code::MulSub, Code::ProductSub),
+            _ => (Code::MulAdd, Code::AddProduct),
+        };
+        let holds_addend = addend == self.held && matches!(a, Place::Row(_));
+        match (holds_addend, a == b && twist == Twist::Plain) {
+            (true, true) => self.apply(addend, Draft { a, ..Draft::new(Code::AddSquare) }),
+            (true, false) => self.apply(addend, Draft { a, b, ..Draft::new(from_addend) }),
+            (false, true) => self.apply(a, Draft { a: addend, ..Draft::new(Code::SquareAdd) }),
+            (false, false) => self.apply(a, Draft { a: b, b: addend, ..Draft::new(from_factor) }),
         }
     }
 

@@ -52,16 +52,16 @@ impl Lifetimes {
         for (now, &step) in steps.iter().enumerate() {
             let mut need = |value: Value| lifetimes.need(value, born[value.0 as usize], now);
             match step {
-                Step::Let(_, op) => op.operands().for_each(need),
+                Step::Let(_, op, _) => op.operands().for_each(need),
                 Step::Store { index, value, .. } => [index, value].into_iter().for_each(need),
                 Step::Set(_, value) | Step::Output(_, value) | Step::Record(_, value) => need(value),
                 Step::If(value) | Step::Repeat(value) => need(value),
                 Step::While(..) | Step::Else | Step::End => {}
             }
-            if let Step::Let(value, _) = step {
+            if let Step::Let(value, ..) = step {
                 born[value.0 as usize] = now;
             }
-            if let Step::Let(_, Op::Get(variable)) | Step::Set(variable, _) | Step::While(variable, _) = step {
+            if let Step::Let(_, Op::Get(variable), _) | Step::Set(variable, _) | Step::While(variable, _) = step {
                 let accesses = &mut lifetimes.variables[variable.0 as usize];
                 accesses.first.get_or_insert(now);
                 accesses.last = now;

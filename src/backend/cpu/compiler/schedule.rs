@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use crate::ir::{ArrayId, Op, Program, Stmt, Value, VarId};
+use crate::ir::{ArrayId, Binary, Constant, Op, Program, Stmt, Unary, Value, VarId};
 
 /// A statement, or one end of a statement's block.
 #[derive(Clone, Copy)]
 pub enum Step {
-    Let(Value, Op),
+    Let(Value, Op, Twist),
     Set(VarId, Value),
     Store { array: ArrayId, index: Value, value: Value },
     Output(u32, Value),
@@ -19,6 +19,18 @@ pub enum Step {
     End,
 }
 
+/// How an operation differs from its plain meaning, having absorbed one of its operands.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Twist {
+    #[default]
+    Plain,
+    /// Of a `MulAdd`.
+    NegatedProduct,
+    NegatedAddend,
+    /// Of a `ShiftLeft`: the bits that leave come back in at the right.
+    Rotation,
+}
+
 pub fn schedule(program: &Program, block: &[Stmt]) -> Vec<Step> {
     let mut scheduler = Scheduler { values: vec![Node::default(); program.types.len()], ..Scheduler::default() };
     scheduler.count_uses(block);
@@ -28,8 +40,10 @@ pub fn schedule(program: &Program, block: &[Stmt]) -> Vec<Step> {
 
 #[derive(Clone, Copy, Default)]
 struct Node {
-    /// The computation, until it has its place among the steps.
-    waiting: Option<Op>,
+    op: Option<Op>,
+    twist: Twist,
+    /// It has no place among the steps yet.
+    is_waiting: bool,
     uses: u32,
     /// The length of the longest chain of computations that leads to it.
     height: u32,
@@ -57,8 +71,15 @@ impl Scheduler {
                     self.node(*value).uses += 1;
                 }
                 Stmt::Store { index, value, .. } => [index, value].into_iter().for_each(|v| self.node(*v).uses += 1),
-                Stmt::If { then, otherwise, .. } => [then, otherwise].into_iter().for_each(|b| self.count_uses(b)),
-                Stmt::Repeat { body, .. } | Stmt::While { body, .. } => self.count_uses(body),
+                Stmt::If { condition, then, otherwise } => {
+                    self.node(*condition).uses += 1;
+                    [then, otherwise].into_iter().for_each(|branch| self.count_uses(branch));
+                }
+                Stmt::Repeat { count, body, .. } => {
+                    self.node(*count).uses += 1;
+                    self.count_uses(body);
+                }
+                Stmt::While { body, .. } => self.count_uses(body),
             }
         }
     }
@@ -92,14 +113,47 @@ impl Scheduler {
         }
     }
 
-    fn define(&mut self, value: Value, op: Op) {
+    fn define(&mut self, value: Value, plain: Op) {
+        let (op, twist) = self.fuse(plain).unwrap_or((plain, Twist::Plain));
+        op.operands().for_each(|operand| self.node(operand).uses += 1);
+        plain.operands().for_each(|operand| self.forget_use(operand));
         let height = op.operands().map(|operand| self.node(operand).height + 1).max().unwrap_or(0);
         let node = self.node(value);
-        (node.waiting, node.height) = (Some(op), height);
+        *node = Node { op: Some(op), twist, is_waiting: true, height, uses: node.uses };
         match op {
             // What these read may change, so they stay where they are. A constant costs nothing.
             Op::Get(_) | Op::Load(..) | Op::Constant(_) => self.compute(value),
             _ => self.postponed.push(value),
+        }
+    }
+
+    /// One instruction for what the program says in several.
+    fn fuse(&self, op: Op) -> Option<(Op, Twist)> {
+        let plain = |value: Value| Some(self.values[value.0 as usize]).filter(|node| node.twist == Twist::Plain)?.op;
+        let negated = |value| if let Op::Unary(Unary::Neg, inner) = plain(value)? { Some(inner) } else { None };
+        let places = |value| if let Op::Constant(Constant::Int(int)) = plain(value)? { Some(int) } else { None };
+        let rotation = |left, right| match (plain(left)?, plain(right)?) {
+            (shift @ Op::Binary(Binary::ShiftLeft, x, up), Op::Binary(Binary::ShiftRight, same, down)) => {
+                (x == same && places(up)?.checked_add(places(down)?) == Some(32)).then_some((shift, Twist::Rotation))
+            }
+            _ => None,
+        };
+        match op {
+            Op::MulAdd(a, b, c) => (negated(a).map(|a| (Op::MulAdd(a, b, c), Twist::NegatedProduct)))
+                .or_else(|| negated(b).map(|b| (Op::MulAdd(a, b, c), Twist::NegatedProduct)))
+                .or_else(|| negated(c).map(|c| (Op::MulAdd(a, b, c), Twist::NegatedAddend))),
+            Op::Binary(Binary::Or, a, b) => rotation(a, b).or_else(|| rotation(b, a)),
+            _ => None,
+        }
+    }
+
+    /// A value whose every use has been fused is never computed.
+    fn forget_use(&mut self, value: Value) {
+        let node = self.node(value);
+        node.uses -= 1;
+        if let Node { op: Some(op), uses: 0, is_waiting: true, .. } = *node {
+            node.is_waiting = false;
+            op.operands().for_each(|operand| self.node(operand).uses -= 1);
         }
     }
 
@@ -126,17 +180,17 @@ impl Scheduler {
     fn compute(&mut self, root: Value) {
         self.stack.push(root);
         while let Some(&value) = self.stack.last() {
-            if let Some(op) = self.node(value).waiting {
+            if let Node { op: Some(op), twist, is_waiting: true, .. } = *self.node(value) {
                 let node = |operand: &Value| self.values[operand.0 as usize];
-                let missing = op.operands().filter(|operand| node(operand).waiting.is_some());
+                let missing = op.operands().filter(|operand| node(operand).is_waiting);
                 let condition = if let Op::Select(condition, ..) = op { Some(condition) } else { None };
                 let urgency = |v: &Value| (Some(*v) != condition, node(v).uses == 1, Reverse(node(v).height));
                 if let Some(first) = missing.min_by_key(urgency) {
                     self.stack.push(first);
                     continue;
                 }
-                self.node(value).waiting = None;
-                self.steps.push(Step::Let(value, op));
+                self.node(value).is_waiting = false;
+                self.steps.push(Step::Let(value, op, twist));
             }
             self.stack.pop();
         }

@@ -2,7 +2,7 @@
 
 use super::emitter::{Emitter, FALSE, TRUE};
 use super::lifetimes::{Birth, Lifetimes};
-use super::schedule::Step;
+use super::schedule::{Step, Twist};
 use super::{Draft, Frame, Place, Size, Stage, real_bits, table_bits};
 use crate::backend::cpu::code::{Code, flag, row};
 use crate::ir::{Binary, Constant, Op, Precision, Program, Type, Unary, Value, VarId, status};
@@ -100,7 +100,7 @@ impl Translator<'_> {
 
     fn step(&mut self, step: Step, now: usize) {
         match step {
-            Step::Let(value, op) => self.values[value.0 as usize] = self.bind(value, op, now),
+            Step::Let(value, op, twist) => self.values[value.0 as usize] = self.bind(value, op, twist, now),
             Step::Set(variable, value) => self.set(variable, value, now),
             Step::Store { array, index, value } => {
                 self.out.scatter(self.mask, array.0, self.place(index), self.place(value));
@@ -129,7 +129,7 @@ impl Translator<'_> {
         }
     }
 
-    fn bind(&mut self, value: Value, op: Op, now: usize) -> Binding {
+    fn bind(&mut self, value: Value, op: Op, twist: Twist, now: usize) -> Binding {
         let precision = self.program.precision;
         let type_of = |value: Value| self.program.types[value.0 as usize];
         let place = match (op, precision) {
@@ -161,8 +161,9 @@ impl Translator<'_> {
                 index => self.out.gather(Code::Lookup, self.mask, table.0, index, type_of(value)),
             },
             (Op::Unary(op, a), _) => self.out.unary(op, self.place(a)),
+            (Op::Binary(_, a, b), _) if twist == Twist::Rotation => self.out.rotate(self.place(a), self.place(b)),
             (Op::Binary(op, a, b), _) => self.out.binary(op, type_of(a), self.place(a), self.place(b)),
-            (Op::MulAdd(a, b, c), _) => self.out.mul_add(self.place(a), self.place(b), self.place(c)),
+            (Op::MulAdd(a, b, c), _) => self.out.mul_add(twist, self.place(a), self.place(b), self.place(c)),
             (Op::Select(a, b, c), _) => self.out.select(self.place(a), self.place(b), self.place(c)),
         };
         Binding { place, is_borrowed: false }
