@@ -133,7 +133,7 @@ pub enum Code {
     /// Flag c becomes flag a xor flag b.
     FlagXor,
 
-    // In the lanes of flag c, at the indices in row a.
+    // In the lanes of flag c, at the indices in x, which are also in row a.
     /// An element of array d.
     Load,
     /// An element of table d.
@@ -167,6 +167,25 @@ pub fn for_lanes(mask: Mask, mut visit: impl FnMut(usize)) {
             bits &= bits - 1;
         }
     }
+}
+
+/// The bits of a mask in these lanes, moved together to the first lanes.
+pub fn pack(mask: Mask, lanes: Mask) -> Mask {
+    let (mut packed, mut count) = (0, 0);
+    for_lanes(lanes, |lane| {
+        packed |= (mask >> lane & 1) << count;
+        count += 1;
+    });
+    packed
+}
+
+/// The words in these lanes, moved together to the start of `packed`.
+pub fn pack_words<T: Copy>(words: &[T], lanes: Mask, packed: &mut [T]) {
+    let mut count = 0;
+    for_lanes(lanes, |lane| {
+        packed[count] = words[lane];
+        count += 1;
+    });
 }
 
 /// The mask of lanes `0..count`.

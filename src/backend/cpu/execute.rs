@@ -25,8 +25,7 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
 ) -> Option<u64> {
     let (words, lanes) = (S::u32s::LEN, F::Reals::<S>::LEN);
     let all = first_lanes(WIDTH * lanes);
-    let zeros = [S::u32s::splat(simd, 0); WIDTH];
-    let mut acc = zeros;
+    let mut acc = [S::u32s::splat(simd, 0); WIDTH];
     let (mut rest, mut executed) = (code.iter(), code.len() as u64);
 
     while let Some(instruction) = rest.next() {
@@ -82,12 +81,20 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
                 each!($ty, k, $x, [] [$y any a_is_constant *a; $z any b_is_constant *b;] acc[k] = $new.bitcast())
             };
         }
-        macro_rules! test {
-            ($ty:ty, |$x:ident $(, $y:ident)?| $holds:expr) => {{
+        macro_rules! lanes_where {
+            ($ty:ty, |$x:ident, $y:ident = ($bits:expr)| $holds:expr) => {
+                lanes_where!($ty, $x, [$y constant $bits;] [] $holds)
+            };
+            ($ty:ty, $x:ident, $known:tt $any:tt $holds:expr) => {{
                 let mut mask: Mask = 0;
-                each!($ty, k, $x, [] [$($y any a_is_constant *a;)?] mask |= Mask::from($holds.to_bitmask()) << (k * lanes));
-                flags[*c as usize] = mask;
+                each!($ty, k, $x, $known $any mask |= Mask::from($holds.to_bitmask()) << (k * lanes));
+                mask
             }};
+        }
+        macro_rules! test {
+            ($ty:ty, |$x:ident $(, $y:ident)?| $holds:expr) => {
+                flags[*c as usize] = lanes_where!($ty, $x, [] [$($y any a_is_constant *a;)?] $holds)
+            };
         }
         macro_rules! load {
             ($number:expr) => {
@@ -186,13 +193,17 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
             }
             Code::FlagXor => flags[*c as usize] = flags[*a as usize] ^ flags[*b as usize],
 
-            Code::Load | Code::Lookup => {
-                memory.gather(instruction, rows, flags[*c as usize]);
+            Code::Load | Code::Lookup | Code::Store => {
+                let mask = flags[*c as usize];
+                let first = source!(row * a)[mask.trailing_zeros() as usize * (words / lanes)];
+                let shared =
+                    (mask & !lanes_where!(Ints<S, F>, |x, y = (first.into())| x.simd_eq(y)) == 0).then_some(first);
+                if instruction.code == Code::Store {
+                    memory.scatter(instruction, rows, mask, shared);
+                } else {
+                    memory.gather(instruction, rows, mask, shared);
+                }
                 load!(row::GATHERED);
-            }
-            Code::Store => {
-                memory.scatter(instruction, rows, flags[*c as usize]);
-                acc = zeros;
             }
 
             Code::If | Code::Else => {
@@ -211,11 +222,8 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
                 turn!(if left > 0 { flags[*a as usize] } else { 0 }, left - 1);
             }
             Code::Repeat => {
-                let (done, mut unfinished) = (flags[*b as usize], 0);
-                each!(Ints<S, F>, k, x, [y constant done as u64;] [] {
-                    unfinished |= Mask::from(x.simd_gt(y).to_bitmask()) << (k * lanes);
-                });
-                turn!(unfinished, done + 1);
+                let done = flags[*b as usize];
+                turn!(lanes_where!(Ints<S, F>, |x, y = (done as u64)| x.simd_gt(y)), done + 1);
             }
         }
         if instruction.store != row::NONE {

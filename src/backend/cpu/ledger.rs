@@ -74,6 +74,10 @@ impl<'a, F: Float> Ledger<'a, F> {
         Some(Chunk::new(index, start..end, self.cells, self.job))
     }
 
+    pub fn has_dealt_all(&self) -> bool {
+        self.books().dealt.saturating_mul(self.chunk_len) >= self.job.replicas.len()
+    }
+
     /// Takes a finished chunk, and has `reduce` called on those that were waiting for it.
     pub fn hand_in(&self, chunk: Chunk<F>, mut reduce: impl FnMut(Chunk<F>) -> Outcome) {
         let mut books = self.books();

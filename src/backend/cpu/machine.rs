@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::code::{Instruction, Mask, first_lanes, flag, for_lanes, row};
+use super::code::{Instruction, Mask, first_lanes, flag, for_lanes, pack, pack_words, row};
 use super::compiler::Compiled;
 use super::execute::execute;
 use super::float::Float;
@@ -51,6 +51,7 @@ fn lanes_in_vector<S: Simd, F: Float>(_: S) -> usize {
 struct CacheLine([u32; 16]);
 
 pub struct Machine<'a, F: Float> {
+    compiled: &'a Compiled,
     build: Build,
     rows: Vec<CacheLine>,
     flags: Vec<Mask>,
@@ -65,6 +66,7 @@ impl<'a, F: Float> Machine<'a, F> {
         let mut flags = vec![0; compiled.size.flags as usize];
         flags[flag::TRUE as usize] = first_lanes(build.lanes_in_row);
         Self {
+            compiled,
             build,
             rows: vec![CacheLine::zeroed(); bytes.div_ceil(size_of::<CacheLine>())],
             flags,
@@ -73,7 +75,26 @@ impl<'a, F: Float> Machine<'a, F> {
         }
     }
 
-    /// Runs a block in these lanes. Returns how many instructions that took, or `None` if it was interrupted.
+    /// A narrower machine with the replicas of these lanes in its first lanes, if there is one that holds them.
+    pub fn narrowed(&self, lanes: Mask) -> Option<Self> {
+        let (count, lanes_in_row) = (lanes.count_ones() as usize, self.build.lanes_in_row / WIDE * NARROW);
+        if self.build.width == NARROW || count == 0 || count > lanes_in_row {
+            return None;
+        }
+        let build = Build { width: NARROW, lanes_in_row, lanes: count, ..self.build };
+        let memory = self.memory.packed(lanes, lanes_in_row);
+        let mut narrow = Self { memory, ..Self::new(self.compiled, build, Some(self.interrupt)) };
+        let kept = self.compiled.frame.size;
+        for (row, packed) in (0..kept.rows).zip(cast_slice_mut(&mut narrow.rows).chunks_exact_mut(lanes_in_row)) {
+            pack_words(self.words(row), lanes, packed);
+        }
+        for flag in flag::FIRST_VARIABLE..kept.flags {
+            narrow.flags[flag as usize] = pack(self.flag(flag), lanes);
+        }
+        Some(narrow)
+    }
+
+    /// Runs a block in these lanes, at least one. Returns how many instructions that took, or `None` if it was interrupted.
     pub fn run(&mut self, code: &[Instruction], lanes: Mask) -> Option<u64> {
         self.flags[flag::ACTIVE as usize] = lanes;
         if self.build.width == WIDE { self.interpret::<WIDE>(code) } else { self.interpret::<NARROW>(code) }

@@ -1,8 +1,8 @@
 //! Arrays and tables, which each lane indexes on its own.
 
-use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::code::{Code, Instruction, Mask, for_lanes, row};
+use super::code::{Code, Instruction, Mask, first_lanes, for_lanes, pack_words, row};
 use super::compiler::Compiled;
 use super::float::Float;
 
@@ -21,30 +21,50 @@ impl<'a, F: Float> Memory<'a, F> {
         Self { compiled, arrays, lanes_in_use, lanes_in_row }
     }
 
-    /// Runs a `Load` or a `Lookup`, into [`row::GATHERED`].
+    /// The arrays of these lanes alone, moved together to the first lanes.
+    pub fn packed(&self, lanes: Mask, lanes_in_row: usize) -> Self {
+        let mut packed = Self::new(self.compiled, lanes.count_ones() as usize, lanes_in_row);
+        for (from, to) in self.arrays.iter().zip(&mut packed.arrays) {
+            let elements = from.chunks_exact(self.lanes_in_use).zip(to.chunks_exact_mut(packed.lanes_in_use));
+            elements.for_each(|(from, to)| pack_words(from, lanes, to));
+        }
+        packed
+    }
+
+    /// Runs a `Load` or a `Lookup`, into [`row::GATHERED`]. `shared` is the index, if all the lanes have the same.
     #[inline(never)]
-    pub fn gather(&self, instruction: &Instruction, rows: &mut [u32], mask: Mask) {
+    pub fn gather(&self, instruction: &Instruction, rows: &mut [u32], mask: Mask, shared: Option<u32>) {
         const { assert!(row::GATHERED == 0) };
         let (gathered, rows) = cast_slice_mut::<_, F::Word>(rows).split_at_mut(self.lanes_in_row);
         let (indices, source) = (self.row(rows, instruction.a - 1), instruction.d as usize);
-        // An integer left behind would be a subnormal real, which is slow to compute with.
-        gathered.fill(F::Word::zeroed());
+        let index = |lane: usize| F::int(indices[lane]);
+        // Other lanes get an element too: an integer left behind would be a subnormal real, which is slow.
         if instruction.code == Code::Lookup {
             let table = &self.compiled.tables[source][..];
-            for_lanes(mask, |lane| gathered[lane] = F::word(table[clamp::<F>(indices[lane], table.len())]));
+            let element = |index| F::word(table[clamp(index, table.len())]);
+            gathered.fill(element(shared.unwrap_or(0)));
+            if shared.is_none() {
+                for_lanes(mask, |lane| gathered[lane] = element(index(lane)));
+            }
         } else {
             let (array, len, stride) = (&self.arrays[source][..], self.compiled.arrays[source], self.lanes_in_use);
-            for_lanes(mask, |lane| gathered[lane] = array[clamp::<F>(indices[lane], len) * stride + lane]);
+            gathered[..stride].copy_from_slice(&array[clamp(shared.unwrap_or(0), len) * stride..][..stride]);
+            if shared.is_none() {
+                for_lanes(mask, |lane| gathered[lane] = array[clamp(index(lane), len) * stride + lane]);
+            }
         }
     }
 
     /// Runs a `Store`.
     #[inline(never)]
-    pub fn scatter(&mut self, instruction: &Instruction, rows: &[u32], mask: Mask) {
+    pub fn scatter(&mut self, instruction: &Instruction, rows: &[u32], mask: Mask, shared: Option<u32>) {
         let [indices, values] = [instruction.a, instruction.b].map(|number| self.row(cast_slice(rows), number));
         let target = instruction.d as usize;
         let (array, len, stride) = (&mut self.arrays[target][..], self.compiled.arrays[target], self.lanes_in_use);
-        for_lanes(mask, |lane| array[clamp::<F>(indices[lane], len) * stride + lane] = values[lane]);
+        match shared.filter(|_| mask == first_lanes(stride)) {
+            Some(index) => array[clamp(index, len) * stride..][..stride].copy_from_slice(&values[..stride]),
+            None => for_lanes(mask, |lane| array[clamp(F::int(indices[lane]), len) * stride + lane] = values[lane]),
+        }
     }
 
     fn row<'r>(&self, rows: &'r [F::Word], number: u64) -> &'r [F::Word] {
@@ -52,6 +72,7 @@ impl<'a, F: Float> Memory<'a, F> {
     }
 }
 
-fn clamp<F: Float>(index: F::Word, len: usize) -> usize {
-    (F::int(index) as usize).min(len - 1)
+#[inline]
+fn clamp(index: u32, len: usize) -> usize {
+    (index as usize).min(len - 1)
 }

@@ -3,7 +3,7 @@
 
 use super::CpuKernel;
 use super::chunk::Chunk;
-use super::code::{Instruction, Mask, first_lanes, flag, for_lanes, row};
+use super::code::{Instruction, Mask, first_lanes, flag, for_lanes, pack, pack_words, row};
 use super::float::Float;
 use super::ledger::Ledger;
 use super::machine::{Build, Machine};
@@ -16,7 +16,7 @@ const REPORT_EVERY: u64 = 1 << 19;
 /// What a change of replicas costs besides `finish` and `init`, in instructions.
 const BOOKKEEPING: u64 = 40;
 /// How long a worker that was refused a chunk leaves the ledger alone, in instructions.
-const STARVED_WAIT: u64 = 4096;
+const STARVED_WAIT: u64 = 1024;
 
 pub struct Worker<'a, F: Float> {
     kernel: &'a CpuKernel,
@@ -70,9 +70,13 @@ impl<'a, F: Float> Worker<'a, F> {
     /// Changes replicas, and runs passes until it is time to change again.
     fn shift(&mut self) -> Option<()> {
         let change = BOOKKEEPING + self.retire()? + self.refill()?;
+        let is_starved = self.occupied != self.all;
+        if is_starved && self.ledger.has_dealt_all() {
+            self.narrow();
+        }
         // A change costs the same however few lanes want it. Waiting until the idle lanes have lost
         // as much as it costs is never far from the best choice.
-        let wait = if self.occupied == self.all { change } else { change + STARVED_WAIT };
+        let wait = if is_starved { change + STARVED_WAIT } else { change };
         let mut patience = wait * u64::from(self.all.count_ones());
         while self.running != 0 && patience > 0 {
             let instructions = self.run(&self.kernel.compiled.pass, self.running)?;
@@ -122,6 +126,17 @@ impl<'a, F: Float> Worker<'a, F> {
         let instructions = self.run(&self.kernel.compiled.init, fresh)?;
         self.running |= fresh & self.machine.flag(flag::RUNNING);
         Some(instructions)
+    }
+
+    /// The last few replicas of a job run faster in narrow rows.
+    fn narrow(&mut self) {
+        let kept = self.occupied;
+        if let Some(machine) = self.machine.narrowed(kept) {
+            self.machine = machine;
+            pack_words(&self.slots.clone(), kept, &mut self.slots);
+            self.open.iter_mut().for_each(|open| open.lanes = pack(open.lanes, kept));
+            (self.all, self.occupied, self.running) = (pack(kept, kept), pack(kept, kept), pack(self.running, kept));
+        }
     }
 
     /// Copies what the last pass recorded into the chunks.

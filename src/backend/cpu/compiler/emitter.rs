@@ -156,13 +156,18 @@ impl Emitter {
     /// Reads an array or a table, in which a truth is the integer 0 or 1.
     pub fn gather(&mut self, code: Code, mask: Place, source: u32, index: Place, ty: Type) -> Place {
         let (index, store) = (self.in_row(index), self.fresh(Type::Int));
-        self.push(Draft { a: index, c: mask, d: Place::Constant(source.into()), store, ..Draft::new(code) });
+        self.apply_into(
+            index,
+            Draft { a: index, c: mask, d: Place::Constant(source.into()), ..Draft::new(code) },
+            store,
+        );
         if ty == Type::Bool { self.test(Code::IntEqual, store, Place::Constant(1)) } else { store }
     }
 
     pub fn scatter(&mut self, mask: Place, array: u32, index: Place, value: Place) {
         let (a, b) = (self.in_row(index), self.in_row(value));
-        self.push(Draft { a, b, c: mask, d: Place::Constant(array.into()), ..Draft::new(Code::Store) });
+        let store = Draft { a, b, c: mask, d: Place::Constant(array.into()), ..Draft::new(Code::Store) };
+        self.apply_into(a, store, Place::Nowhere);
     }
 
     fn in_row(&mut self, place: Place) -> Place {

@@ -49,7 +49,7 @@ pub enum Place {
 pub struct Frame {
     /// The place of each persistent variable.
     variables: Vec<Place>,
-    size: Size,
+    pub size: Size,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
