@@ -22,6 +22,7 @@ struct Draft {
     variables: Vec<Variable>,
     arrays: Vec<Array>,
     tables: Vec<Table>,
+    fixed_tables: FxHashMap<&'static str, TableId>,
     /// The blocks that are open, outermost first.
     scopes: Vec<Scope>,
 }
@@ -109,6 +110,14 @@ impl Builder {
 
     pub fn ints(&self, values: Vec<u32>) -> Shared<'_, u32> {
         self.table(Table::Ints(values))
+    }
+
+    /// A table that the program holds once, however often it is asked for.
+    pub fn fixed_ints(&self, name: &'static str, values: impl FnOnce() -> Vec<u32>) -> Shared<'_, u32> {
+        let known = self.draft.borrow().fixed_tables.get(name).copied();
+        let id = known.unwrap_or_else(|| self.ints(values()).id);
+        self.draft.borrow_mut().fixed_tables.insert(name, id);
+        Shared { builder: self, id, ty: PhantomData }
     }
 
     fn table<T>(&self, table: Table) -> Shared<'_, T> {
