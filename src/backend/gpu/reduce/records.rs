@@ -1,0 +1,94 @@
+//! The bytes that the shaders read and write, as the host's types.
+
+use bytemuck::Pod;
+
+use super::shaders::{LANES, WINDOW};
+use super::{Census, Incomplete};
+use crate::stats::{CoMoments, Layout, Moments, PairSums, PowerSums, Real, Ruler};
+
+/// The floats and then the words of a record of `shaders/moments.wgsl`, and of `shaders/comoments.wgsl`.
+pub const MOMENTS: (usize, usize) = (8, 4);
+pub const COMOMENTS: (usize, usize) = (9, 2);
+pub const CENSUS_WORDS: usize = 6;
+
+pub fn bytes((floats, words): (usize, usize), real: u64) -> u64 {
+    floats as u64 * real + 4 * words as u64
+}
+
+/// A record's last word is its token.
+fn split<T: Real + Pod, const F: usize, const W: usize>(record: &[u8]) -> Result<([f64; F], [u32; W]), Incomplete> {
+    let (floats, words) = record.split_at(F * size_of::<T>());
+    let (floats, words): (&[T], &[u32]) = (bytemuck::cast_slice(floats), bytemuck::cast_slice(words));
+    if words[W - 1] != LANES {
+        return Err(Incomplete);
+    }
+    Ok((std::array::from_fn(|i| floats[i].into()), std::array::from_fn(|i| words[i])))
+}
+
+/// Merges one cell's chunks in order.
+pub fn add_moments<T: Real + Pod>(
+    moments: &mut Moments,
+    records: &[u8],
+    replica: impl Fn(usize) -> u64,
+) -> Result<(), Incomplete> {
+    for record in records.chunks_exact(bytes(MOMENTS, size_of::<T>() as u64) as usize) {
+        let ([centre, scale, sums @ .., low, high], [n, low_place, high_place, _]) =
+            split::<T, { MOMENTS.0 }, { MOMENTS.1 }>(record)?;
+        if n > 0 {
+            let (min, max) = ((low, replica(low_place as usize)), (high, replica(high_place as usize)));
+            moments.merge(&PowerSums { n: n.into(), centre, scale, sums, min, max }.into());
+        }
+    }
+    Ok(())
+}
+
+/// Merges one pair's chunks in order.
+pub fn add_comoments<T: Real + Pod>(comoments: &mut CoMoments, records: &[u8]) -> Result<(), Incomplete> {
+    for record in records.chunks_exact(bytes(COMOMENTS, size_of::<T>() as u64) as usize) {
+        let ([x, y, x_scale, y_scale, sums @ ..], [n, _]) = split::<T, { COMOMENTS.0 }, { COMOMENTS.1 }>(record)?;
+        let (centre, scale, epsilon) = ([x, y], [x_scale, y_scale], T::ROUNDING);
+        comoments.merge(&PairSums { n: n.into(), centre, scale, sums, epsilon }.into());
+    }
+    Ok(())
+}
+
+pub fn census(records: &[u8], replicas: u32) -> Result<Census, Incomplete> {
+    let words: &[u32] = bytemuck::cast_slice(records);
+    let total = |first: usize| words.iter().skip(first).step_by(CENSUS_WORDS).map(|&word| u64::from(word)).sum();
+    let [running, done, stopped, failed, low, high]: [u64; CENSUS_WORDS] = std::array::from_fn(total);
+    let complete = running + done + stopped + failed == u64::from(replicas);
+    complete.then_some(Census { running, done, stopped, failed, steps: low + (high << 16) }).ok_or(Incomplete)
+}
+
+/// The rulers and the pieces of `shaders/ruler.wgsl`: first the cells', then two for each joint histogram.
+pub fn rulers<T: Real + Pod>(layout: &Layout) -> (Vec<[u32; 5]>, Vec<u8>) {
+    let (mut rulers, mut bytes, mut pieces) = (Vec::new(), Vec::new(), 0);
+    for ruler in layout.rulers().iter().chain(layout.joints().iter().flat_map(|joint| &joint.rulers)) {
+        rulers.push([pieces, ruler.pieces.len(), ruler.first, ruler.counters(), window(ruler)].map(|word| word as u32));
+        pieces += ruler.pieces.len();
+        for piece in &ruler.pieces {
+            let start = piece.start.max(-T::LARGE);
+            let ticks = [piece.core, 1.0 / piece.octave, 1.0 / piece.knee, piece.octave * piece.knee, piece.tolerance];
+            bytes.extend_from_slice(bytemuck::cast_slice(&[T::narrow(start), T::narrow(piece.anchor), piece.gain()]));
+            bytes.extend_from_slice(bytemuck::cast_slice(&ticks));
+            bytes.extend_from_slice(bytemuck::cast_slice(&[piece.lowest, piece.highest, piece.zero]));
+        }
+    }
+    (rulers, bytes)
+}
+
+/// About the anchor of the piece with the widest core, which is the one at the median.
+fn window(ruler: &Ruler) -> usize {
+    let main = ruler.pieces.iter().max_by_key(|piece| piece.core as u32).map_or(0, |piece| piece.zero.max(0) as usize);
+    main.saturating_sub(WINDOW as usize / 2).min(ruler.counters().saturating_sub(WINDOW as usize))
+}
+
+/// The pairs of `shaders/comoments.wgsl`, and after them the members of their groups.
+pub fn pairs(layout: &Layout) -> Vec<u32> {
+    let mut starts = vec![4 * layout.pairs().len()];
+    for group in layout.groups() {
+        starts.push(starts[starts.len() - 1] + group.len());
+    }
+    let pairs = layout.pairs().iter().flat_map(|pair| [pair.outputs, [starts[pair.group], starts[pair.group + 1]]]);
+    pairs.flatten().chain(layout.groups().iter().flatten().copied()).map(|word| word as u32).collect()
+}

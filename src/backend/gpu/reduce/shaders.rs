@@ -1,0 +1,198 @@
+//! Joins the files of `shaders/` into pipelines, and dispatches them.
+
+use std::num::NonZeroU64;
+use std::sync::{Arc, OnceLock};
+
+use bytemuck::{Pod, Zeroable};
+use wgpu::util::DeviceExt;
+use wgpu::{BufferBinding, BufferUsages};
+
+use super::results::Results;
+use crate::ir::Precision;
+use crate::stats::{CHUNK, Kernel};
+
+/// The threads of a workgroup.
+pub const LANES: u32 = 128;
+/// The counters that a workgroup keeps to itself: what fits beside its sums in the 16 KiB that every device has.
+pub const WINDOW: u32 = 5632;
+pub const NONE: u32 = u32::MAX;
+/// The bindings from 0 that shaders only read. The records and the counters follow.
+const INPUTS: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stage {
+    Moments,
+    CoMoments,
+    Joint,
+    Census,
+    Parzen,
+}
+
+macro_rules! file {
+    ($name:literal) => {
+        include_str!(concat!("../../../../shaders/", $name, ".wgsl"))
+    };
+}
+
+impl Stage {
+    /// Whether it reads the table of cells, in the program's precision.
+    pub fn reads_cells(self) -> bool {
+        matches!(self, Self::Moments | Self::CoMoments | Self::Joint)
+    }
+
+    pub fn source(self, subgroups: bool, precision: Precision) -> String {
+        let (enable, real) = match precision {
+            Precision::F64 if self.reads_cells() => ("enable wgpu_f64;", file!("f64")),
+            _ => ("", file!("f32")),
+        };
+        let constants = format!(
+            "const LANES = {LANES}u; const WINDOW = {WINDOW}u; const CHUNK = {CHUNK}.0; \
+             const PARZEN = {}u; const TRIANGLE = {}u; const NARROW = {:?};",
+            Kernel::Parzen as u32,
+            Kernel::Triangle as u32,
+            Kernel::NARROW,
+        );
+        let across = if subgroups { file!("across_subgroups") } else { file!("across_memory") };
+        let own: &[&str] = match self {
+            Self::Moments => &[file!("table"), file!("ruler"), file!("moments")],
+            Self::CoMoments => &[file!("table"), file!("comoments")],
+            Self::Joint => &[file!("table"), file!("ruler"), file!("joint")],
+            Self::Census => &[file!("census")],
+            Self::Parzen => &[file!("parzen")],
+        };
+        [&[enable, &constants, real, file!("job"), across], own].concat().join("\n")
+    }
+}
+
+/// As in `shaders/job.wgsl`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Job {
+    pub groups: u32,
+    pub replicas: u32,
+    pub chunk: u32,
+    pub chunks: u32,
+    pub table: u32,
+    pub stride: u32,
+    pub column: u32,
+    pub ruler: u32,
+    pub counter: u32,
+    pub a: u32,
+    pub b: u32,
+}
+
+/// The reduction shaders for one device and precision, each compiled when first needed. Cheap to clone.
+#[derive(Clone)]
+pub struct Shaders(pub(super) Arc<Context>);
+
+pub(super) struct Context {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub limits: wgpu::Limits,
+    pub precision: Precision,
+    subgroups: bool,
+    bindings: wgpu::BindGroupLayout,
+    pipelines: [OnceLock<wgpu::ComputePipeline>; 5],
+    /// Fills the bindings that a shader does not read.
+    blank: wgpu::Buffer,
+}
+
+impl Shaders {
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, subgroups: bool, precision: Precision) -> Self {
+        let entries: [_; INPUTS + 2] = std::array::from_fn(|binding| wgpu::BindGroupLayoutEntry {
+            binding: binding as u32,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer {
+                ty: wgpu::BufferBindingType::Storage { read_only: binding < INPUTS },
+                has_dynamic_offset: false,
+                min_binding_size: None,
+            },
+            count: None,
+        });
+        Self(Arc::new(Context {
+            device: device.clone(),
+            queue: queue.clone(),
+            limits: device.limits(),
+            precision,
+            subgroups,
+            bindings: device
+                .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries }),
+            pipelines: Default::default(),
+            blank: buffer(device, 256, BufferUsages::STORAGE),
+        }))
+    }
+}
+
+pub fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> wgpu::Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor { label: Some("reduction"), size, usage, mapped_at_creation: false })
+}
+
+impl Context {
+    /// The bytes of one cell.
+    pub fn real(&self) -> u64 {
+        self.precision.pick(4, 8)
+    }
+
+    pub fn upload<T: Pod>(&self, data: &[T]) -> wgpu::Buffer {
+        if data.is_empty() {
+            return self.blank.clone();
+        }
+        let (contents, usage) = (bytemuck::cast_slice(data), BufferUsages::STORAGE);
+        self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: Some("reduction"), contents, usage })
+    }
+
+    /// Binds so many items of a size from `offset` bytes on, and says how many items into the binding they begin.
+    pub fn bind<'a>(&self, buffer: &'a wgpu::Buffer, offset: u64, items: u64, size: u64) -> (BufferBinding<'a>, u32) {
+        let lead = offset % u64::from(self.limits.min_storage_buffer_offset_alignment);
+        (
+            BufferBinding { buffer, offset: offset - lead, size: NonZeroU64::new(lead + items * size) },
+            (lead / size) as u32,
+        )
+    }
+
+    /// Runs `job.groups` workgroups, which read `inputs` from binding 0 on.
+    pub fn dispatch(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        stage: Stage,
+        job: Job,
+        inputs: &[BufferBinding],
+        results: &Results,
+    ) {
+        let inputs =
+            (0..INPUTS).map(|index| inputs.get(index).cloned().unwrap_or(self.blank.as_entire_buffer_binding()));
+        let entry =
+            |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(buffer) };
+        let entries: Vec<_> = (0..).zip(inputs.chain(results.bindings())).map(entry).collect();
+        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &self.bindings, entries: &entries };
+
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        pass.set_pipeline(self.pipelines[stage as usize].get_or_init(|| self.compile(stage)));
+        pass.set_bind_group(0, &self.device.create_bind_group(&descriptor), &[]);
+        pass.set_immediates(0, bytemuck::bytes_of(&job));
+        let lines = job.groups.div_ceil(self.limits.max_compute_workgroups_per_dimension).max(1);
+        pass.dispatch_workgroups(job.groups.div_ceil(lines), lines, 1);
+    }
+
+    fn compile(&self, stage: Stage) -> wgpu::ComputePipeline {
+        let (name, source) = (format!("{stage:?}"), stage.source(self.subgroups, self.precision));
+        let label = Some(name.as_str());
+        let layout = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(&self.bindings)],
+            immediate_size: size_of::<Job>() as u32,
+        });
+        let source = wgpu::ShaderSource::Wgsl(source.into());
+        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&layout),
+            module: &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+            entry_point: None,
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        })
+    }
+}

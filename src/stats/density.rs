@@ -1,0 +1,263 @@
+//! Densities in one and two dimensions, from the merged histograms.
+
+use std::iter::zip;
+
+use super::histogram::{Bin, Histogram};
+use super::kernel::{Kernel, KernelSums, Smoother, Smoothing};
+use super::summary::Summary;
+use super::width::{best_width, default_points, evenly};
+
+/// Beyond so many whole numbers, only those that occurred are listed.
+const MOST_LISTED: f64 = 10_000.0;
+const CONTAINED: [f64; 3] = [0.5, 0.9, 0.99];
+
+#[derive(Clone, Debug)]
+pub struct DensityRequest {
+    /// One or two.
+    pub axes: Vec<AxisRequest>,
+    pub kernel: Option<Kernel>,
+    /// Along each axis; at least 2.
+    pub points: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AxisRequest {
+    pub output: usize,
+    pub width: Option<f64>,
+    pub range: Option<(f64, f64)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Density {
+    pub kernel: Kernel,
+    pub axes: Vec<DensityAxis>,
+    /// With the last axis changing fastest.
+    pub f: Vec<f64>,
+    pub se: Vec<f64>,
+    /// In two dimensions: the heights of the contours that contain 50, 90 and 99% of the replicas.
+    pub levels: Option<[f64; 3]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DensityAxis {
+    /// 0 for exact frequencies.
+    pub width: f64,
+    /// Rising, and evenly spaced unless they skip the gaps between narrow modes.
+    pub points: Vec<f64>,
+}
+
+impl Summary {
+    /// `None` without values.
+    pub fn density(&self, request: &DensityRequest, smoother: &dyn Smoother) -> Option<Density> {
+        match request.axes[..] {
+            [axis] => {
+                let histogram = self.histogram(axis.output)?;
+                let bins = histogram.bins();
+                let smoothed = (request.kernel.is_some() || axis.width.is_some()) && histogram.min < histogram.max;
+                let exact = if smoothed { None } else { frequencies(&histogram, &bins, axis.range) };
+                Some(exact.unwrap_or_else(|| curve(&histogram, &bins, request, smoother)))
+            }
+            [x, y] => self.surface([x.output, y.output], request, smoother),
+            _ => None,
+        }
+    }
+
+    /// The kernel is a product, so the sums run along one axis and then along the other.
+    fn surface(&self, outputs: [usize; 2], request: &DensityRequest, smoother: &dyn Smoother) -> Option<Density> {
+        let joint = self.layout().joints().iter().find(|joint| joint.outputs == outputs)?;
+        let (counts, line) = (self.counters(joint.range())?, joint.rulers[1].counters());
+        let totals: [Vec<u64>; 2] = [
+            counts.chunks(line).map(|row| row.iter().sum()).collect(),
+            counts
+                .chunks(line)
+                .fold(vec![0; line], |sums, row| zip(sums, row).map(|(sum, count)| sum + count).collect()),
+        ];
+        let marginal = |side: usize| Histogram::new(&joint.rulers[side], &totals[side], self.extremes(outputs[side]));
+        let marginals = [marginal(0)?, marginal(1)?];
+        let bins = marginals.each_ref().map(Histogram::bins);
+        let axes = [0, 1].map(|side| request.settle(side, &marginals[side], &bins[side]));
+
+        let [rows, columns] = marginals.each_ref().map(|marginal| marginal.occupied().collect::<Vec<_>>());
+        let weights: Vec<KernelSums> = rows
+            .iter()
+            .flat_map(|row| columns.iter().map(move |column| [counts[row * line + column] as f64; 2]))
+            .collect();
+        let along = |side: usize, weights: Vec<KernelSums>| {
+            smoother.smooth(&smoothing(request.kernel(), axes[side].width, &bins[side], weights, &axes[side].points))
+        };
+        let sums = along(0, along(1, weights.clone()));
+        let (f, se) = estimates(sums, marginals[0].n(), axes[0].width * axes[1].width);
+        let levels = containment(&axes, &f, &bins, &weights);
+        Some(Density { kernel: request.kernel(), axes: axes.into(), f, se, levels: Some(levels) })
+    }
+}
+
+impl DensityRequest {
+    fn kernel(&self) -> Kernel {
+        self.kernel.unwrap_or(Kernel::Parzen)
+    }
+
+    /// Fills in what the request leaves open along one axis.
+    fn settle(&self, side: usize, histogram: &Histogram, bins: &[Bin]) -> DensityAxis {
+        let (axis, dimensions, factor) = (self.axes[side], self.axes.len(), self.kernel().equivalent_width());
+        let mut sd = axis.width.map_or_else(|| best_width(bins, dimensions), |width| width / factor);
+        if sd == 0.0 {
+            // A constant has no scale but its own size.
+            sd = 0.01 * if histogram.min == 0.0 { 1.0 } else { histogram.min.abs() };
+        }
+        let margin = if dimensions == 1 { 0.0 } else { 3.0 * sd };
+        let (points, step) = match axis.range {
+            Some((low, high)) => (evenly(low, high, self.points).collect(), 0.0),
+            None => default_points(histogram, bins, sd, margin, self.points),
+        };
+        // A kernel much narrower than the step would let values fall between the points.
+        DensityAxis { width: axis.width.unwrap_or(factor * sd.max(step / 2.0)), points }
+    }
+}
+
+/// The relative frequencies of a constant or of whole numbers, if that is what the values are.
+fn frequencies(histogram: &Histogram, bins: &[Bin], range: Option<(f64, f64)>) -> Option<Density> {
+    let n = histogram.n() as f64;
+    let mut counted = vec![(histogram.min, n)];
+    if histogram.min < histogram.max {
+        let whole = |bin: &Bin| bin.width() == 0.0 && bin.low.fract() == 0.0;
+        // In the far tails, a bin may hold several whole numbers. The list ends before the first such bin.
+        if !bins.iter().all(|bin| whole(bin) || histogram.ruler.whole && bin.width() > 1.0) {
+            return None;
+        }
+        let total = |bins: &[Bin]| bins.iter().map(|bin| bin.count).sum::<f64>();
+        let run = bins.split(|bin| !whole(bin)).find(|run| total(run) >= 0.99 * n)?;
+        counted = run.chunk_by(|a, b| a.low == b.low).map(|same| (same[0].low, total(same))).collect();
+        let (first, last) = (run[0].low, run[run.len() - 1].low);
+        let (low, high) = range.map_or((first, last), |(low, high)| (low.ceil(), high.floor()));
+        let (low, high) = (
+            if first > histogram.min { low.max(first) } else { low },
+            if last < histogram.max { high.min(last) } else { high },
+        );
+        if high - low <= MOST_LISTED {
+            let count =
+                |x: f64| counted.binary_search_by(|entry| entry.0.total_cmp(&x)).map_or(0.0, |found| counted[found].1);
+            counted = (0..=(high - low) as i64).map(|step| low + step as f64).map(|x| (x, count(x))).collect();
+        }
+        counted.retain(|(x, _)| (low..=high).contains(x));
+    }
+    let (f, se) = estimates(counted.iter().map(|&(_, count)| [count; 2]).collect(), histogram.n(), 1.0);
+    let axis = DensityAxis { width: 0.0, points: counted.iter().map(|&(x, _)| x).collect() };
+    (!counted.is_empty()).then_some(Density { kernel: Kernel::Exact, axes: vec![axis], f, se, levels: None })
+}
+
+/// A kernel estimate in one dimension, folded back at the smallest and the largest value.
+fn curve(histogram: &Histogram, bins: &[Bin], request: &DensityRequest, smoother: &dyn Smoother) -> Density {
+    let (kernel, axis) = (request.kernel(), request.settle(0, histogram, bins));
+    let (min, max) = (histogram.min, histogram.max);
+    // Folded more often than this, any kernel is flat.
+    let width = axis.width.min(16.0 * (max - min) / kernel.reach());
+    let reach = kernel.reach() * width;
+    let folds = (reach / (2.0 * (max - min))).ceil() as i32;
+
+    // The true edge lies a little beyond the outermost value, so the point nearest to it counts as inside.
+    let slack = (axis.points[1] - axis.points[0]) / 2.0;
+    let (mut owners, mut images) = (Vec::new(), Vec::new());
+    for (index, point) in axis.points.iter().enumerate().filter(|&(_, &x)| x >= min - slack && x <= max + slack) {
+        let x = point.clamp(min, max);
+        let shifts = (-folds..=folds).map(|fold| 2.0 * f64::from(fold) * (max - min));
+        let mirrored = shifts.flat_map(|shift| [x + shift, min - (x - min) + shift]);
+        for image in mirrored.filter(|&image| image >= min - reach && image <= max + reach) {
+            owners.push((index, kernel.overlap((image - x).abs() / width)));
+            images.push(image);
+        }
+    }
+
+    let bins = coalesce(bins, width / if kernel == Kernel::Parzen { 8.0 } else { 32.0 });
+    let weights = bins.iter().map(|bin| [bin.count; 2]).collect();
+    let (mut sums, mut overlaps) = (vec![[0.0; 2]; axis.points.len()], vec![0.0; axis.points.len()]);
+    for ((index, overlap), sum) in zip(owners, smoother.smooth(&smoothing(kernel, width, &bins, weights, &images))) {
+        sums[index] = [sums[index][0] + sum[0], sums[index][1] + sum[1]];
+        overlaps[index] += overlap;
+    }
+    // A value near an edge counts in a point's sum and in its image's, which adds to the variance.
+    zip(&mut sums, overlaps).for_each(|(sum, overlap)| sum[1] *= overlap);
+    let (f, se) = estimates(sums, histogram.n(), width);
+    Density { kernel, axes: vec![axis], f, se, levels: None }
+}
+
+/// Joins neighbours that together span at most `size` into one bin with their mean and variance.
+fn coalesce(mut bins: &[Bin], size: f64) -> Vec<Bin> {
+    let mut joined = Vec::new();
+    while let Some(&Bin { low: start, .. }) = bins.first() {
+        let (group, rest) = bins.split_at(bins.partition_point(|bin| bin.high - start <= size).max(1));
+        let count: f64 = group.iter().map(|bin| bin.count).sum();
+        let offset = |bin: &Bin| (bin.middle() - start) / size;
+        let mean = group.iter().map(|bin| bin.count * offset(bin)).sum::<f64>() / count;
+        let squared = |bin: &Bin| 3.0 * (offset(bin) - mean).powi(2) + (bin.width() / size).powi(2) / 4.0;
+        let half = (group.iter().map(|bin| bin.count * squared(bin)).sum::<f64>() / count).sqrt();
+        let (low, high) = (
+            (start + (mean - half) * size).max(start),
+            (start + (mean + half) * size).min(group[group.len() - 1].high),
+        );
+        joined.push(if let &[only] = group { only } else { Bin { low, high: high.max(low), count } });
+        bins = rest;
+    }
+    joined
+}
+
+/// Measures in widths from the middle point, and cuts the bins to what the points can reach.
+fn smoothing(kernel: Kernel, width: f64, bins: &[Bin], mut weights: Vec<KernelSums>, points: &[f64]) -> Smoothing {
+    let origin = points.get(points.len() / 2).copied().unwrap_or_default();
+    let position = |x: f64| (x - origin) / width;
+    let points: Vec<f64> = points.iter().copied().map(position).collect();
+    let bound = points.iter().fold(0.0, |bound, point| point.abs().max(bound)) + kernel.reach() + 1.0;
+    let cut: Vec<[f64; 2]> =
+        bins.iter().map(|bin| [bin.low, bin.high].map(|end| position(end).clamp(-bound, bound))).collect();
+    for (index, bin) in
+        bins.iter().enumerate().filter(|(_, bin)| position(bin.low) < -bound || position(bin.high) > bound)
+    {
+        let share = if bin.width() > 0.0 { (cut[index][1] - cut[index][0]) * width / bin.width() } else { 0.0 };
+        weights.iter_mut().skip(index).step_by(bins.len()).for_each(|weight| *weight = weight.map(|w| w * share));
+    }
+    Smoothing { kernel, lines: weights.len() / bins.len(), bins: cut, weights, points }
+}
+
+/// The mean of the kernel over the replicas and its standard error, for a kernel of this length or area.
+fn estimates(sums: Vec<KernelSums>, n: u64, size: f64) -> (Vec<f64>, Vec<f64>) {
+    let n = n as f64;
+    let estimate = |[sum, squares]: KernelSums| {
+        let variance = (squares / n - (sum / n).powi(2)).max(0.0);
+        (sum / n / size, (variance / (n - 1.0).max(1.0)).sqrt() / size)
+    };
+    sums.into_iter().map(estimate).unzip()
+}
+
+/// The heights of the surface above which the shares [`CONTAINED`] of the replicas lie.
+fn containment(axes: &[DensityAxis; 2], f: &[f64], bins: &[Vec<Bin>; 2], weights: &[KernelSums]) -> [f64; 3] {
+    // The point below each bin, and how far the bin lies towards the next.
+    let [rows, columns] = [0, 1].map(|side| {
+        let points = &axes[side].points;
+        let locate = |bin: &Bin| {
+            let below = points[..points.len() - 1].partition_point(|&point| point <= bin.middle()).checked_sub(1)?;
+            let way = (bin.middle() - points[below]) / (points[below + 1] - points[below]);
+            (way <= 1.0).then_some((below, way))
+        };
+        bins[side].iter().map(locate).collect::<Vec<_>>()
+    });
+    let line = axes[1].points.len();
+    let height = |(i, u): (usize, f64), (j, v): (usize, f64)| {
+        let along = |i: usize| f[i * line + j] * (1.0 - v) + f[i * line + j + 1] * v;
+        along(i) * (1.0 - u) + along(i + 1) * u
+    };
+    let places = rows.iter().flat_map(|&row| columns.iter().map(move |&column| row.zip(column)));
+    let mut heights: Vec<(f64, f64)> = zip(places, weights)
+        .filter(|(_, weight)| weight[0] > 0.0)
+        .map(|(place, weight)| (place.map_or(0.0, |(row, column)| height(row, column)), weight[0]))
+        .collect();
+    heights.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    let n: f64 = heights.iter().map(|(_, count)| count).sum();
+    CONTAINED.map(|share| {
+        let mut left = share * n;
+        let reached = heights.iter().find(|(_, count)| {
+            left -= count;
+            left <= 0.0
+        });
+        reached.map_or(0.0, |&(height, _)| height)
+    })
+}

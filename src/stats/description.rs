@@ -1,0 +1,95 @@
+//! What the moments of one cell say.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::moments::Moments;
+
+/// The normal quantile at 97.5%.
+const Z: f64 = 1.959_963_984_540_054;
+
+/// The statistics of one cell. What is undefined is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Description {
+    pub n: u64,
+    pub mean: Option<f64>,
+    pub se: Option<f64>,
+    pub sd: Option<f64>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub range: Option<f64>,
+    pub sum: f64,
+    pub sum_sq: f64,
+    pub min_replica: Option<u64>,
+    pub max_replica: Option<u64>,
+    pub skewness: Option<f64>,
+    /// The excess over a normal distribution's.
+    pub kurtosis: Option<f64>,
+    /// The share of the variance that the farthest replica holds.
+    pub largest_share: Option<f64>,
+}
+
+impl From<&Moments> for Description {
+    fn from(moments: &Moments) -> Self {
+        let &Moments { n, sum, central: [m2, m3, m4], min: (min, min_replica), max: (max, max_replica), .. } = moments;
+        if n == 0 {
+            return Self::default();
+        }
+        let (count, unit) = (n as f64, moments.unit());
+        let counted = [min, max, sum].iter().all(|x| x.fract() == 0.0 && x.abs() < 1e15);
+        let mean = if counted { sum / count } else { moments.mean }.clamp(min, max);
+        let sd = (n > 1).then(|| (m2 / (count - 1.0)).sqrt() * unit);
+        let farthest = (max / unit - mean / unit).max(mean / unit - min / unit);
+        let with_spread = |value: f64| (m2 > 0.0).then_some(value);
+        let mut sum_sq = m2 * unit * unit + sum * mean;
+        if counted && (sum_sq - sum_sq.round()).abs() <= 1e-6 * sum_sq {
+            sum_sq = sum_sq.round();
+        }
+        Self {
+            n,
+            mean: Some(mean),
+            se: sd.map(|sd| sd / count.sqrt()),
+            sd,
+            min: Some(min),
+            max: Some(max),
+            range: Some(max - min),
+            sum: if sum.abs() < f64::MAX { sum } else { sum * f64::INFINITY },
+            sum_sq,
+            min_replica: Some(min_replica),
+            max_replica: Some(max_replica),
+            skewness: with_spread(count.sqrt() * m3 / (m2 * m2.sqrt())),
+            kurtosis: with_spread(count * m4 / (m2 * m2) - 3.0),
+            largest_share: with_spread((farthest * farthest / m2).min(1.0)),
+        }
+    }
+}
+
+impl Description {
+    /// Student's interval for the mean.
+    pub fn ci95(&self) -> Option<[f64; 2]> {
+        let (mean, se) = (self.mean?, self.se?);
+        let half = student_975((self.n - 1) as f64)? * se;
+        Some([mean - half, mean + half])
+    }
+
+    /// Wilson's interval, for values that are 0 or 1.
+    pub fn wilson95(&self) -> Option<[f64; 2]> {
+        let (p, n) = (self.mean?, self.n as f64);
+        // In this form the lower end is exactly 0 without a success, and nothing cancels.
+        let lower = |p: f64| 2.0 * n * p * p / (2.0 * n * p + Z * Z + Z * (Z * Z + 4.0 * n * p * (1.0 - p)).sqrt());
+        Some([lower(p), 1.0 - lower(1.0 - p)])
+    }
+}
+
+fn student_975(dof: f64) -> Option<f64> {
+    if dof < 1000.0 {
+        return Some(StudentsT::new(0.0, 1.0, dof).ok()?.inverse_cdf(0.975));
+    }
+    // Fisher's expansion (Abramowitz and Stegun, 26.7.5) is good to 1e-11 here, where inverting is slow and rough.
+    let z2 = Z * Z;
+    let terms = [
+        (z2 + 1.0) / 4.0,
+        ((5.0 * z2 + 16.0) * z2 + 3.0) / 96.0,
+        (((3.0 * z2 + 19.0) * z2 + 17.0) * z2 - 15.0) / 384.0,
+    ];
+    Some(Z * (1.0 + terms.iter().rev().fold(0.0, |sum, term| (sum + term) / dof)))
+}

@@ -1,0 +1,176 @@
+//! What is gathered from the cells that replicas record.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::density::DensityRequest;
+use super::placement::Fineness;
+use super::regression::RegressionRequest;
+use super::ruler::Ruler;
+
+/// The counters that all outputs together may have, and likewise all traces, and all joint histograms.
+const BUDGET: usize = 1 << 24;
+
+/// The cells that a replica records: the outputs first, then row after row of series.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub outputs: usize,
+    pub series: usize,
+    pub rows: usize,
+}
+
+impl Shape {
+    pub fn cells(&self) -> usize {
+        self.outputs + self.rows * self.series
+    }
+}
+
+/// What is wanted beyond moments and quantiles. Every index names an output.
+#[derive(Clone, Debug, Default)]
+pub struct Requests {
+    /// Every pair of these gets a correlation. The cost grows with the square of their number: keep to about 32.
+    pub correlated: Vec<usize>,
+    pub regressions: Vec<RegressionRequest>,
+    pub densities: Vec<DensityRequest>,
+}
+
+/// Two outputs that get co-moments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Pair {
+    /// A replica counts only if it also has all the outputs of this one of the layout's groups.
+    pub group: usize,
+    /// The lower first.
+    pub outputs: [usize; 2],
+}
+
+impl Pair {
+    pub(super) fn new(group: usize, a: usize, b: usize) -> Self {
+        Self { group, outputs: [a.min(b), a.max(b)] }
+    }
+
+    fn all(group: usize, members: &[usize]) -> impl Iterator<Item = Self> {
+        (0..members.len()).flat_map(move |i| members[..i].iter().map(move |&other| Self::new(group, other, members[i])))
+    }
+}
+
+/// A histogram of two outputs, in which the second one's counter changes fastest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Joint {
+    pub outputs: [usize; 2],
+    pub rulers: [Ruler; 2],
+    first: usize,
+}
+
+impl Joint {
+    /// Its counters among all of the layout's.
+    pub fn range(&self) -> std::ops::Range<usize> {
+        self.first..self.first + self.rulers[0].counters() * self.rulers[1].counters()
+    }
+}
+
+/// How the cells that replicas record are reduced. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Parts", into = "Parts")]
+pub struct Layout(Arc<Parts>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Parts {
+    shape: Shape,
+    rulers: Vec<Ruler>,
+    groups: Vec<Vec<usize>>,
+    /// Sorted.
+    pairs: Vec<Pair>,
+    joints: Vec<Joint>,
+    counters: usize,
+}
+
+impl From<Parts> for Layout {
+    fn from(parts: Parts) -> Self {
+        Self(Arc::new(parts))
+    }
+}
+
+impl From<Layout> for Parts {
+    fn from(layout: Layout) -> Self {
+        Arc::unwrap_or_clone(layout.0)
+    }
+}
+
+impl Layout {
+    /// Moments alone.
+    pub fn plain(shape: Shape) -> Self {
+        Parts { shape, rulers: Vec::new(), groups: Vec::new(), pairs: Vec::new(), joints: Vec::new(), counters: 0 }
+            .into()
+    }
+
+    /// Places the bins by the pilot, which is all the cells of each of its replicas. It may be empty.
+    pub fn full(shape: Shape, pilot: &[&[f64]], requests: &Requests) -> Self {
+        let column = |cell: usize| pilot.iter().map(move |replica| replica[cell]);
+        let place = |cell: usize| {
+            let has_density = |density: &DensityRequest| matches!(density.axes[..], [axis] if axis.output == cell);
+            if cell >= shape.outputs {
+                Fineness::TRACE.place(column(cell), BUDGET / (shape.rows * shape.series))
+            } else if requests.densities.iter().any(has_density) {
+                Fineness::DENSITY.place(column(cell), BUDGET / requests.densities.len())
+            } else {
+                Fineness::OUTPUT.place(column(cell), BUDGET / shape.outputs)
+            }
+        };
+        let mut rulers: Vec<Ruler> = (0..shape.cells()).into_par_iter().with_min_len(16).map(place).collect();
+        let mut counters = 0;
+        for ruler in &mut rulers {
+            ruler.first = counters;
+            counters += ruler.counters();
+        }
+
+        let mut joints = Vec::new();
+        for density in &requests.densities {
+            if let [x, y] = density.axes[..] {
+                let (outputs, side) = ([x.output, y.output], (BUDGET / requests.densities.len().max(8)).isqrt());
+                let joint = Joint {
+                    outputs,
+                    rulers: outputs.map(|cell| Fineness::JOINT.place(column(cell), side)),
+                    first: counters,
+                };
+                counters = joint.range().end;
+                joints.push(joint);
+            }
+        }
+
+        let mut groups = vec![Vec::new()];
+        groups.extend(requests.regressions.iter().map(RegressionRequest::members));
+        let in_groups = groups.iter().enumerate().flat_map(|(group, members)| Pair::all(group, members));
+        let mut pairs: Vec<Pair> = Pair::all(0, &requests.correlated).chain(in_groups).collect();
+        pairs.sort_unstable();
+        pairs.dedup();
+        Parts { shape, rulers, groups, pairs, joints, counters }.into()
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.0.shape
+    }
+
+    /// One for each cell, with their counters in the same order; or none at all.
+    pub fn rulers(&self) -> &[Ruler] {
+        &self.0.rulers
+    }
+
+    /// The first is empty, for correlations. The others are the members of the regressions.
+    pub fn groups(&self) -> &[Vec<usize>] {
+        &self.0.groups
+    }
+
+    pub fn pairs(&self) -> &[Pair] {
+        &self.0.pairs
+    }
+
+    pub fn joints(&self) -> &[Joint] {
+        &self.0.joints
+    }
+
+    pub fn counters(&self) -> usize {
+        self.0.counters
+    }
+}

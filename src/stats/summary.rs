@@ -1,0 +1,193 @@
+//! All the accumulators of a layout.
+
+use std::iter::zip;
+
+use serde::{Deserialize, Serialize};
+
+use super::comoments::CoMoments;
+use super::description::Description;
+use super::histogram::Histogram;
+use super::layout::{Layout, Pair};
+use super::moments::Moments;
+use super::real::Real;
+
+/// The histograms of one CPU worker, kept over many chunks. Their order does not matter.
+pub struct Counts {
+    /// Narrow, so that more of them stay in the cache.
+    recent: Vec<u32>,
+    /// How many more values `recent` can take for certain.
+    room: usize,
+    /// Empty until `recent` has been emptied into it.
+    earlier: Vec<u64>,
+}
+
+impl Counts {
+    pub fn new(layout: &Layout) -> Self {
+        Self { recent: vec![0; layout.counters()], room: u32::MAX as usize, earlier: Vec::new() }
+    }
+
+    /// The counters, with room for so many more values.
+    fn reserve(&mut self, values: usize) -> &mut [u32] {
+        if values > self.room {
+            add_counters(&mut self.earlier, self.recent.len(), 0, &self.recent);
+            self.recent.fill(0);
+            self.room = u32::MAX as usize;
+        }
+        self.room -= values;
+        &mut self.recent
+    }
+}
+
+/// Adds to the counters from `first` on. They come into being, `len` of them, when they are first needed.
+fn add_counters<T: Copy + Into<u64>>(counters: &mut Vec<u64>, len: usize, first: usize, more: &[T]) {
+    if more.is_empty() {
+        return;
+    }
+    if counters.is_empty() {
+        *counters = vec![0; len];
+    }
+    for (counter, &count) in zip(&mut counters[first..], more) {
+        *counter += count.into();
+    }
+}
+
+/// The accumulators of a [`Layout`]. An empty one holds no histograms, so one for each chunk is cheap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    layout: Layout,
+    moments: Vec<Moments>,
+    comoments: Vec<CoMoments>,
+    counters: Vec<u64>,
+}
+
+impl Summary {
+    pub fn empty(layout: &Layout) -> Self {
+        Self {
+            layout: layout.clone(),
+            moments: vec![Moments::default(); layout.shape().cells()],
+            comoments: vec![CoMoments::default(); layout.pairs().len()],
+            counters: Vec::new(),
+        }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Adds the summary of other replicas under the same layout.
+    pub fn merge(&mut self, other: &Self) {
+        zip(&mut self.moments, &other.moments).for_each(|(moments, more)| moments.merge(more));
+        zip(&mut self.comoments, &other.comoments).for_each(|(comoments, more)| comoments.merge(more));
+        self.add_counters(0, &other.counters);
+    }
+
+    /// Adds values of one trace cell: their moments here, their histogram to `counts`. `replica` numbers a place.
+    pub fn add_cell<T: Real>(
+        &mut self,
+        counts: &mut Counts,
+        cell: usize,
+        values: &[T],
+        replica: impl Fn(usize) -> u64,
+    ) {
+        let moments = Moments::of(values, replica);
+        self.moments[cell].merge(&moments);
+        let Some(ruler) = self.layout.rulers().get(cell) else { return };
+        let counters = &mut counts.reserve(values.len())[ruler.range()];
+        if moments.min.0 == moments.max.0 {
+            counters[ruler.counter(T::narrow(moments.min.0))] += moments.n as u32;
+        } else {
+            ruler.count(values, counters);
+        }
+    }
+
+    /// Adds values of all the outputs, one column each.
+    pub fn add_outputs<T: Real>(&mut self, counts: &mut Counts, columns: &[&[T]], replica: impl Fn(usize) -> u64) {
+        for (output, values) in columns.iter().enumerate() {
+            self.add_cell(counts, output, values, &replica);
+        }
+        self.add_pairs(columns);
+        for joint in self.layout.joints() {
+            let ([xs, ys], [across, along]) = (joint.outputs.map(|output| columns[output]), &joint.rulers);
+            let (counters, line) = (&mut counts.reserve(xs.len())[joint.range()], along.counters());
+            for (&x, &y) in zip(xs, ys).filter(|(x, y)| x.is_present() && y.is_present()) {
+                counters[across.counter(x) * line + along.counter(y)] += 1;
+            }
+        }
+    }
+
+    fn add_pairs<T: Real>(&mut self, columns: &[&[T]]) {
+        let mut accumulators = self.comoments.iter_mut();
+        for pairs in self.layout.pairs().chunk_by(|a, b| a.group == b.group) {
+            let mut spoiler = vec![0.0; columns[0].len()];
+            for &member in &self.layout.groups()[pairs[0].group] {
+                zip(&mut spoiler, columns[member]).for_each(|(nan_if_absent, &x)| *nan_if_absent *= x.into());
+            }
+            let mut widened: Vec<Vec<f64>> = vec![Vec::new(); columns.len()];
+            for (pair, comoments) in zip(pairs, &mut accumulators) {
+                for output in pair.outputs {
+                    if widened[output].is_empty() {
+                        widened[output] = zip(columns[output], &spoiler).map(|(&x, spoil)| x.into() + spoil).collect();
+                    }
+                }
+                let units = pair.outputs.map(|output| self.moments[output].unit());
+                comoments.merge(&CoMoments::of(&widened[pair.outputs[0]], &widened[pair.outputs[1]], units));
+            }
+        }
+    }
+
+    /// Takes in a worker's histograms, once its chunks have been merged.
+    pub fn add_counts(&mut self, counts: Counts) {
+        self.add_counters(0, &counts.recent);
+        self.add_counters(0, &counts.earlier);
+    }
+
+    /// For a back end that counts by itself: adds to the layout's counters from `first` on.
+    pub fn add_counters<T: Copy + Into<u64>>(&mut self, first: usize, counts: &[T]) {
+        add_counters(&mut self.counters, self.layout.counters(), first, counts);
+    }
+
+    /// For a back end that sums by itself: one for each cell.
+    pub fn moments_mut(&mut self) -> &mut [Moments] {
+        &mut self.moments
+    }
+
+    /// For a back end that sums by itself: one for each of the layout's pairs.
+    pub fn comoments_mut(&mut self) -> &mut [CoMoments] {
+        &mut self.comoments
+    }
+
+    pub fn describe(&self, cell: usize) -> Description {
+        Description::from(&self.moments[cell])
+    }
+
+    /// One for each probability, in any order. `None` without values, or in a plain layout.
+    pub fn quantiles(&self, cell: usize, probabilities: &[f64]) -> Option<Vec<f64>> {
+        Some(self.histogram(cell)?.quantiles(probabilities))
+    }
+
+    /// Over the replicas that have both. `None` if either has no spread there, or the pair was not requested.
+    pub fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        if a == b {
+            return (self.moments[a].central[0] > 0.0).then_some(1.0);
+        }
+        self.comoments(&Pair::new(0, a, b))?.correlation()
+    }
+
+    pub(super) fn comoments(&self, pair: &Pair) -> Option<&CoMoments> {
+        Some(&self.comoments[self.layout.pairs().binary_search(pair).ok()?])
+    }
+
+    pub(super) fn extremes(&self, cell: usize) -> (f64, f64) {
+        (self.moments[cell].min.0, self.moments[cell].max.0)
+    }
+
+    /// `None` if nothing has been counted at all.
+    pub(super) fn counters(&self, range: std::ops::Range<usize>) -> Option<&[u64]> {
+        self.counters.get(range)
+    }
+
+    pub(super) fn histogram(&self, cell: usize) -> Option<Histogram<'_>> {
+        let ruler = self.layout.rulers().get(cell)?;
+        Histogram::new(ruler, self.counters(ruler.range())?, self.extremes(cell))
+    }
+}
