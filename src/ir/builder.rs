@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::graph::Graph;
 use super::schedule::schedule;
 use super::{
-    Array, ArrayId, Block, Bool, Control, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Stmt, Table, TableId,
+    Array, ArrayId, Block, Bool, Control, Cost, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Stmt, Table, TableId,
     Term, Value, VarId, Variable,
 };
 
@@ -152,6 +152,22 @@ impl Builder {
         let count = count.into_term(self).value;
         let body = self.close(self.scope(true, body));
         self.push(Stmt::Repeat { count, most, body });
+    }
+
+    /// Runs `body` `wanted` times, or as many as `limit` allows for a body of its cost. Returns how many.
+    pub fn repeat_some<'p>(&'p self, wanted: Int<'p>, limit: impl FnOnce(Cost) -> u32, body: impl FnOnce()) -> Int<'p> {
+        let (body, cost) = self.measured_loop(body);
+        let most = limit(cost);
+        let count = wanted.min(most);
+        self.push(Stmt::Repeat { count: count.value, most, body });
+        count
+    }
+
+    fn measured_loop(&self, body: impl FnOnce()) -> (Block, Cost) {
+        let before = self.size();
+        let body = self.close(self.scope(true, body));
+        let cost = Cost::of(&body);
+        (body, Cost { operations: cost.operations + (self.size() - before) as u64, ..cost })
     }
 
     /// If `enter` holds, runs `body` until it returns false, and `most` times at the most.

@@ -1,9 +1,23 @@
 //! `Model` to `Program`: all the logic of simulation, written once for every back end.
 
+mod aggregate;
+mod clock;
+mod expr;
+mod fault;
+mod handler;
+mod method;
+mod observe;
 mod random;
+mod replica;
 
-use crate::ir::{Precision, Program};
+pub use fault::{Cause, Fault};
+
+use crate::ir::{Builder, Precision, Program, Shape};
 use crate::lang::source::Span;
+use crate::lang::{Model, ModelError};
+use clock::Driver;
+use observe::Rows;
+use replica::Replica;
 
 /// What a program depends on besides the model.
 #[derive(Clone, Copy, Debug)]
@@ -40,24 +54,46 @@ pub struct Lowered {
     pub warnings: Vec<(String, Span)>,
 }
 
-/// One way to fail. The failed replica's position is its distance from the start of time.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Fault {
-    pub cause: Cause,
-    pub span: Span,
-}
+pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> {
+    let (model, gatherers) = aggregate::add_states(model);
+    let builder = Builder::new(settings.precision);
+    let mut replica = Replica::new(&builder, &model, *settings, gatherers);
+    let rows = Rows::new(&replica);
+    let mut init = builder.block(|| replica.initialise());
+    let mut driver = None;
+    init.extend(builder.block(|| driver = Some(Driver::start(&replica, &rows))));
+    let driver = driver.expect("the block has run")?;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-pub enum Cause {
-    /// Noticed some steps late. A careful program finds the time and the equation.
-    #[error("a state is not finite")]
-    SomeState,
-    #[error("`{0}` is not finite")]
-    NotFinite(String),
-    #[error("`{0}` is not a number")]
-    NotANumber(String),
-    #[error("a compared value is not a number")]
-    Comparison,
-    #[error("the equations are stiff")]
-    Stiff,
+    let before_pass = builder.size();
+    let pass = builder.block(|| driver.pass());
+    let operations_per_step = (builder.size() - before_pass) as u64;
+
+    let own_outputs = model.outputs.len();
+    let is_stiff = driver.stiffness();
+    let finish = builder.block(|| {
+        observe::write_outputs(&replica, driver.distance());
+        if let Some(is_stiff) = is_stiff {
+            builder.output(own_outputs as u32, is_stiff.get().select(1.0, 0.0));
+        }
+    });
+    let program = builder.finish(Shape {
+        init,
+        pass,
+        finish,
+        status: replica.status,
+        row: rows.row,
+        steps: replica.steps,
+        position: replica.failed_at,
+        outputs: own_outputs as u32 + u32::from(is_stiff.is_some()),
+        series: model.traces.len() as u32,
+        rows: rows.count(),
+    });
+    Ok(Lowered {
+        program,
+        faults: replica.faults.take(),
+        trace_rows: rows.of_traces.clone(),
+        stiffness_output: is_stiff.map(|_| own_outputs),
+        operations_per_step,
+        warnings: replica.warnings.take(),
+    })
 }

@@ -1,0 +1,176 @@
+//! Time as the distance travelled from the start, in a pair of floats, so that the clock does not drift.
+//!
+//! The arithmetic is Dekker's (1971). Every intermediate is opaque, or fast math would cancel it away.
+
+use crate::ir::{Bool, Builder, Int, Precision, Real, Shared, Var};
+
+/// Two times are the same if they differ by less than this share, which a pair of f32 resolves.
+const SAME: f64 = 1.0 / (1u64 << 44) as f64;
+
+/// A distance that no run reaches. It is finite, so that differences with it are numbers.
+pub fn never(precision: Precision) -> f64 {
+    precision.pick(1e37, 1e300)
+}
+
+/// How far rounding in f64 moves a time on an axis that starts at `origin`.
+fn slack_of(origin: f64) -> f64 {
+    2.0 * f64::EPSILON * origin.abs()
+}
+
+pub fn same_time(a: f64, b: f64, origin: f64) -> bool {
+    (a - b).abs() <= SAME * a.abs().min(b.abs()) + slack_of(origin)
+}
+
+#[derive(Clone, Copy)]
+pub struct Time<'p> {
+    /// The time, rounded.
+    pub high: Real<'p>,
+    /// What rounding left over.
+    pub low: Real<'p>,
+}
+
+fn split(distance: f64, precision: Precision) -> [f64; 2] {
+    let distance = distance.clamp(-never(precision), never(precision));
+    [precision.round(distance), distance - precision.round(distance)]
+}
+
+impl<'p> Time<'p> {
+    pub fn constant(builder: &'p Builder, distance: f64) -> Self {
+        let [high, low] = split(distance, builder.precision()).map(|part| builder.constant(part));
+        Self { high, low }
+    }
+
+    pub fn never(builder: &'p Builder) -> Self {
+        Self::constant(builder, f64::INFINITY)
+    }
+
+    /// A constant keeps all its digits.
+    pub fn of(distance: Real<'p>) -> Self {
+        let builder = distance.builder();
+        match distance.known() {
+            Some(constant) => Self::constant(builder, constant),
+            None => Self { high: distance.min(never(builder.precision())), low: builder.constant(0.0) },
+        }
+    }
+
+    pub fn known(self) -> Option<f64> {
+        Some(self.high.known()? + self.low.known()?)
+    }
+
+    /// The sum of a large part and a small one, with nothing lost.
+    fn normalised(large: Real<'p>, small: Real<'p>) -> Self {
+        let (large, small) = (large.rounded(), small.rounded());
+        let high = (large + small).opaque();
+        Self { high, low: small - (high - large).opaque() }
+    }
+
+    /// Later by a step whose own last bit does not matter.
+    pub fn after(self, step: Real<'p>) -> Self {
+        Self::normalised(self.high, (self.low + step).opaque())
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        if let (Some(a), Some(b)) = (self.known(), other.known()) {
+            return Self::constant(self.high.builder(), a + b);
+        }
+        let sum = (self.high + other.high).opaque();
+        let share = (sum - self.high).opaque();
+        let lost = (self.high - (sum - share).opaque()).opaque() + (other.high - share).opaque();
+        Self::normalised(sum, lost + (self.low + other.low))
+    }
+
+    /// This period, so many times.
+    pub fn times(self, count: Int<'p>) -> Self {
+        // Pieces so short that the product of any two is exact.
+        let (upper, lower) = halves(self.high);
+        let pieces = [count & !0xff_ffff, count & 0xff_f000, count & 0xfff].map(Int::to_real);
+        let exact = |high: Real<'p>| Self { high: high.rounded(), low: high.builder().constant(0.0) };
+        let first = Self { low: self.low * count.to_real(), ..exact(pieces[0] * upper) };
+        let rest = [(0, lower), (1, upper), (1, lower), (2, upper), (2, lower)];
+        let rest = rest.into_iter().filter(|(_, half)| half.known() != Some(0.0));
+        rest.fold(first, |sum, (piece, half)| sum.plus(exact(pieces[piece] * half)))
+    }
+
+    /// How much later this is than `earlier`.
+    pub fn since(self, earlier: Self) -> Real<'p> {
+        (self.high - earlier.high).opaque() + (self.low - earlier.low)
+    }
+
+    /// Whether the clock, standing here, has come to `time`, or so near that it is the same time.
+    pub fn has_reached(self, time: Self, origin: f64) -> Bool<'p> {
+        if time.is_never().known() == Some(true) {
+            return self.high.builder().constant(false);
+        }
+        time.since(self).le(SAME * self.high + slack_of(origin))
+    }
+
+    pub fn is_never(self) -> Bool<'p> {
+        self.high.ge(0.5 * never(self.high.precision()))
+    }
+
+    pub fn choose(condition: Bool<'p>, yes: Self, no: Self) -> Self {
+        Self { high: condition.select(yes.high, no.high), low: condition.select(yes.low, no.low) }
+    }
+
+    pub fn earliest(self, other: Self) -> Self {
+        match (self.is_never().known(), other.is_never().known()) {
+            (Some(true), _) => other,
+            (_, Some(true)) => self,
+            _ => Self::choose(other.since(self).lt(0.0), other, self),
+        }
+    }
+}
+
+/// The upper half of a number's digits, and the rest.
+fn halves(number: Real) -> (Real, Real) {
+    let upper = match number.precision() {
+        Precision::F32 => Real::from_bits(number.high_bits() & !0xfff, 0),
+        Precision::F64 => Real::from_bits(number.high_bits(), 0),
+    };
+    (upper, (number - upper).opaque())
+}
+
+#[derive(Clone, Copy)]
+pub struct TimeVar<'p> {
+    high: Var<'p, f64>,
+    low: Var<'p, f64>,
+}
+
+impl<'p> TimeVar<'p> {
+    pub fn new(builder: &'p Builder, name: &str) -> Self {
+        Self { high: builder.state(name), low: builder.state(&format!("{name}_low")) }
+    }
+
+    pub fn get(self) -> Time<'p> {
+        Time { high: self.high.get(), low: self.low.get() }
+    }
+
+    pub fn set(self, time: Time<'p>) {
+        self.high.set(time.high);
+        self.low.set(time.low);
+    }
+}
+
+/// Constant times, followed by never.
+pub struct Timetable<'p> {
+    builder: &'p Builder,
+    parts: Option<[Shared<'p, f64>; 2]>,
+}
+
+impl<'p> Timetable<'p> {
+    pub fn new(builder: &'p Builder, distances: &[f64]) -> Self {
+        let part = |part: usize| {
+            let times = distances.iter().chain(&[f64::INFINITY]);
+            builder.reals(times.map(|&distance| split(distance, builder.precision())[part]).collect())
+        };
+        Self { builder, parts: (!distances.is_empty()).then(|| [0, 1].map(part)) }
+    }
+
+    pub fn builder(&self) -> &'p Builder {
+        self.builder
+    }
+
+    pub fn get(&self, index: Int<'p>) -> Time<'p> {
+        self.parts.map_or(Time::never(self.builder), |[high, low]| Time { high: high.get(index), low: low.get(index) })
+    }
+}

@@ -1,0 +1,244 @@
+//! What can be known of each expression before it runs, so that a model pays only for what it uses.
+
+use std::ops::BitOr;
+
+use rustc_hash::FxHashMap;
+
+use super::walk::statements;
+use crate::lang::Model;
+use crate::lang::model::{Binary, Expr, ExprId, Place, Statement, Stream, Trigger, Unary};
+
+/// A set of the things that make a value change during a run.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Uses(u8);
+
+impl Uses {
+    pub const NOTHING: Self = Self(0);
+    /// What only handlers change.
+    pub const HELD: Self = Self(1);
+    pub const TIME: Self = Self(2);
+    pub const CONTINUOUS: Self = Self(4);
+    pub const NOISE: Self = Self(8);
+    pub const AGGREGATE: Self = Self(16);
+    /// What changes between events.
+    pub const FLOWING: Self = Self(Self::TIME.0 | Self::CONTINUOUS.0);
+
+    pub fn any(self, of: Self) -> bool {
+        self.0 & of.0 != 0
+    }
+}
+
+impl BitOr for Uses {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// The worst that a value can be while the replica is sound and nothing overflows.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Worst {
+    #[default]
+    Finite,
+    Infinite,
+    Nan,
+}
+
+/// How much the last bit of a value matters.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Care {
+    /// It only flows smoothly into a slope.
+    #[default]
+    Smooth,
+    /// It goes under a root or the like, where a difference of equals must not turn negative.
+    Sign,
+    /// It is compared, rounded, stored or reported.
+    Exact,
+}
+
+pub struct Analysis {
+    uses: Vec<Uses>,
+    worst: Vec<Worst>,
+    care: Vec<Care>,
+}
+
+impl Analysis {
+    pub fn of(model: &Model) -> Self {
+        Self { uses: uses(model), worst: worst(model), care: care(model) }
+    }
+
+    pub fn uses(&self, id: ExprId) -> Uses {
+        self.uses[id.0 as usize]
+    }
+
+    pub fn may_be_nan(&self, id: ExprId) -> bool {
+        self.worst[id.0 as usize] == Worst::Nan
+    }
+
+    pub fn care(&self, id: ExprId) -> Care {
+        self.care[id.0 as usize]
+    }
+
+    /// The largest expressions that are fixed for a replica and cost more to repeat than to keep.
+    pub fn worth_keeping(&self, model: &Model) -> Vec<ExprId> {
+        let mut costly = Vec::with_capacity(model.nodes.len());
+        let mut used_later: Vec<_> = model.states.iter().filter_map(|state| Some(state.equation?.slope)).collect();
+        for (node, uses) in model.nodes.iter().zip(&self.uses) {
+            let operands = node.expr.operands(model);
+            let by_itself = match node.expr {
+                Expr::Unary(op, _) => !matches!(op, Unary::Neg | Unary::Abs),
+                Expr::Binary(Binary::Div, _, divisor) => !matches!(model[divisor].expr, Expr::Number(_)),
+                Expr::Binary(op, ..) => matches!(op, Binary::Mod | Binary::Pow | Binary::Atan2 | Binary::Hypot),
+                Expr::Draw(_) | Expr::Replica | Expr::Element { .. } => true,
+                _ => false,
+            };
+            costly.push(by_itself || operands.iter().any(|operand| costly[operand.0 as usize]));
+            if *uses != Uses::NOTHING {
+                used_later.extend(operands);
+            }
+        }
+        used_later.retain(|&id| self.uses(id) == Uses::NOTHING && costly[id.0 as usize]);
+        used_later.sort_unstable();
+        used_later.dedup();
+        used_later
+    }
+}
+
+fn uses(model: &Model) -> Vec<Uses> {
+    let mut uses: Vec<Uses> = Vec::with_capacity(model.nodes.len());
+    for node in &model.nodes {
+        let own = match node.expr {
+            Expr::State(state) if model.states[state].equation.is_some() => Uses::CONTINUOUS,
+            Expr::State(_) | Expr::Local(_) => Uses::HELD,
+            Expr::Draw(ref draw) if draw.stream == Stream::Handlers => Uses::HELD,
+            Expr::Time => Uses::TIME,
+            Expr::Noise(_) => Uses::NOISE,
+            Expr::Aggregate(_) => Uses::AGGREGATE,
+            _ => Uses::NOTHING,
+        };
+        uses.push(node.expr.operands(model).iter().fold(own, |all, operand| all | uses[operand.0 as usize]));
+    }
+    uses
+}
+
+fn care(model: &Model) -> Vec<Care> {
+    let mut care = vec![Care::Smooth; model.nodes.len()];
+    let observables = model.outputs.iter().chain(model.traces.iter().map(|trace| &trace.observable));
+    let times = model.handlers.iter().flat_map(|handler| match &handler.trigger {
+        Trigger::At(times) => times.as_slice(),
+        _ => &[],
+    });
+    let exact = (model.inputs.iter().map(|input| input.value))
+        .chain(model.states.iter().map(|state| state.initial))
+        .chain(observables.flat_map(|observable| observable.filter.into_iter().chain([observable.value])))
+        .chain(statements(model).flat_map(Statement::expressions))
+        .chain(times.copied())
+        .chain(model.time.iter().map(|axis| axis.length));
+    for id in exact {
+        care[id.0 as usize] = Care::Exact;
+    }
+    for (index, node) in model.nodes.iter().enumerate().rev() {
+        let demanded = match node.expr {
+            Expr::Unary(Unary::Floor | Unary::Ceil | Unary::Round, _)
+            | Expr::Binary(Binary::Mod, ..)
+            | Expr::Compare(..) => Care::Exact,
+            Expr::Unary(Unary::Sqrt | Unary::Log | Unary::Asin | Unary::Acos, _) => Care::Sign,
+            Expr::Binary(Binary::Pow, _, exponent) if !is_natural(&model[exponent].expr) => Care::Sign,
+            Expr::Element { index, .. } => {
+                care[index.0 as usize] = Care::Exact;
+                Care::Smooth
+            }
+            _ => Care::Smooth,
+        };
+        for operand in node.expr.operands(model) {
+            care[operand.0 as usize] = care[operand.0 as usize].max(care[index]).max(demanded);
+        }
+    }
+    care
+}
+
+fn is_natural(expr: &Expr) -> bool {
+    matches!(*expr, Expr::Number(number) if number >= 0.0 && number.fract() == 0.0)
+}
+
+/// What each variable may hold. States and inputs are never NaN, since that fails the replica.
+#[derive(Clone, PartialEq)]
+struct Variables {
+    states: Vec<Worst>,
+    locals: FxHashMap<usize, Worst>,
+}
+
+/// Hopes that every variable is finite, and gives that up for each one that is assigned worse.
+fn worst(model: &Model) -> Vec<Worst> {
+    const ROUNDS: usize = 8;
+    let mut variables = Variables { states: vec![Worst::Finite; model.states.len()], locals: FxHashMap::default() };
+    for _ in 0..ROUNDS {
+        let nodes = worst_of_nodes(model, Some(&variables));
+        let hoped = variables.clone();
+        let mut assign = |place: &Place, value: ExprId| {
+            let worst = nodes[value.0 as usize];
+            let states = match place {
+                Place::State(state) => std::slice::from_ref(state),
+                Place::Element { of, .. } => of,
+                &Place::Local(local) => {
+                    let known = variables.locals.entry(local).or_default();
+                    *known = worst.max(*known);
+                    &[]
+                }
+            };
+            for &state in states.iter().filter(|&&state| model.states[state].equation.is_none()) {
+                variables.states[state] = variables.states[state].max(worst.min(Worst::Infinite));
+            }
+        };
+        for (index, state) in model.states.iter().enumerate() {
+            assign(&Place::State(index), state.initial);
+        }
+        for statement in statements(model) {
+            if let Statement::Assign(stores) = statement {
+                stores.iter().for_each(|(place, value)| assign(place, *value));
+            }
+        }
+        if variables == hoped {
+            return nodes;
+        }
+    }
+    worst_of_nodes(model, None)
+}
+
+fn worst_of_nodes(model: &Model, variables: Option<&Variables>) -> Vec<Worst> {
+    use Worst::*;
+    let mut worst: Vec<Worst> = Vec::with_capacity(model.nodes.len());
+    for node in &model.nodes {
+        let of = |id: ExprId| worst[id.0 as usize];
+        let if_finite = |operands: Worst| if operands == Finite { Finite } else { Nan };
+        worst.push(match node.expr {
+            Expr::Number(number) if number.is_nan() => Nan,
+            Expr::Number(number) if (number as f32).is_infinite() => Infinite,
+            Expr::Input(input) => worst.get(model.inputs[input].value.0 as usize).map_or(Infinite, |&w| w.min(Infinite)),
+            Expr::State(state) => variables.map_or(Infinite, |known| known.states[state]),
+            Expr::Local(local) => variables.map_or(Nan, |known| known.locals.get(&local).copied().unwrap_or_default()),
+            Expr::Unary(op, a) => match op {
+                Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Cbrt => of(a),
+                Unary::Exp | Unary::Expm1 | Unary::Sinh | Unary::Cosh => of(a).max(Infinite),
+                Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh | Unary::Atan | Unary::Erf => if_finite(of(a)),
+                _ => Nan,
+            },
+            Expr::Binary(op, a, b) => match op {
+                Binary::Add | Binary::Sub if of(a).min(of(b)) == Finite => of(a).max(of(b)),
+                Binary::Min | Binary::Max | Binary::Hypot | Binary::Atan2 => of(a).max(of(b)),
+                Binary::Mul => if_finite(of(a).max(of(b))),
+                Binary::Div | Binary::Mod if matches!(model[b].expr, Expr::Number(n) if (n as f32).is_normal()) => {
+                    if_finite(of(a))
+                }
+                Binary::Pow if is_natural(&model[b].expr) => of(a),
+                _ => Nan,
+            },
+            Expr::If(_, yes, no) => of(yes).max(of(no)),
+            Expr::Element { of: ref elements, .. } => elements.iter().map(|&id| of(id)).max().unwrap_or_default(),
+            Expr::Aggregate(_) => Nan,
+            _ => Finite,
+        });
+    }
+    worst
+}

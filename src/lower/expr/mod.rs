@@ -1,0 +1,12 @@
+//! The model's expressions as the program's: what is known of them, their values and their derivatives.
+
+mod analysis;
+mod derivative;
+mod evaluate;
+mod functions;
+mod walk;
+
+pub use analysis::{Analysis, Care, Uses};
+pub use derivative::Gradient;
+pub use evaluate::{Evaluator, Value};
+pub use walk::reachable;

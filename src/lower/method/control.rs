@@ -1,0 +1,77 @@
+//! How large an error may be, and what that means for the next step.
+
+use super::adaptive::{Attempt, Start};
+use crate::ir::{Real, Var};
+use crate::lower::expr::Evaluator;
+use crate::lower::replica::Replica;
+
+/// `refined` asks for so much less error.
+const REFINEMENT: f64 = 0.1;
+
+pub struct Tolerance<'p> {
+    relative: f64,
+    absolute: Absolute<'p>,
+}
+
+enum Absolute<'p> {
+    Given(f64),
+    /// A share of each state's largest magnitude so far, so that units do not matter.
+    Scaled(Vec<Var<'p, f64>>),
+}
+
+impl<'p> Tolerance<'p> {
+    pub fn new(replica: &Replica<'p>, rtol: f64, atol: Option<f64>) -> Self {
+        let share = if replica.settings.refined { REFINEMENT } else { 1.0 };
+        let largest = |&state: &usize| replica.builder.state(&format!("largest_{}", replica.model.states[state].name));
+        let scaled = || Absolute::Scaled(replica.continuous.iter().map(largest).collect());
+        Self { relative: share * rtol, absolute: atol.map_or_else(scaled, |atol| Absolute::Given(share * atol)) }
+    }
+
+    /// The error that each state may have in this attempt. `point` is its start.
+    pub fn allowances(
+        &self,
+        replica: &Replica<'p>,
+        point: &mut Evaluator<'_, 'p>,
+        start: &Start<'p>,
+        attempt: &Attempt<'p>,
+    ) -> Vec<Real<'p>> {
+        let precision = replica.builder.precision();
+        let least = precision.pick(1e-35, 1e-60);
+        let sizes = attempt.segment.paths.iter().map(|path| path.from.abs().max(path.to.abs()));
+        let largest = match &self.absolute {
+            &Absolute::Given(atol) => return sizes.map(|size| self.relative * size + atol.max(least)).collect(),
+            Absolute::Scaled(largest) => largest,
+        };
+        // How sharply the arithmetic can place a moment, in steps.
+        let blur = (4.0 * precision.epsilon()).max(1e-12) * start.distance / start.h;
+        let magnitudes = point.magnitudes(&replica.slope_expressions());
+        let allowance = |(i, size): (usize, Real<'p>)| {
+            largest[i].set(largest[i].get().max(start.y[i].abs()));
+            // No step can beat the rounding in a slope whose terms cancel.
+            let rounding = precision.epsilon() * attempt.sensitivity[i] * magnitudes[i];
+            // A state that leaves zero with a jolt has the same relative error at any step.
+            let absolute = largest[i].get().eq(0.0).select(blur * size, self.relative / 1000.0 * largest[i].get());
+            self.relative * size + (absolute + rounding).max(least)
+        };
+        sizes.enumerate().map(allowance).collect()
+    }
+}
+
+pub fn mean_square<'p>(values: &[Real<'p>], scales: &[Real<'p>]) -> Real<'p> {
+    let squares = values.iter().zip(scales).map(|(&value, &scale)| (value / scale) * (value / scale));
+    squares.reduce(|sum, square| sum + square).expect("there is an equation") * (1.0 / values.len() as f64)
+}
+
+/// What to multiply the step by, when the error goes as the step to this power.
+pub fn growth(mean_square: Real, order: u32) -> Real {
+    const SAFETY: f64 = 0.9;
+    const LEAST: f64 = 0.2;
+    const MOST: f64 = 10.0;
+    // A float's bits are a logarithm to within 6%, which is all that a controller needs.
+    let (one, octave) = mean_square.precision().pick((0x3f80_0000, 1 << 23), (0x3ff0_0000, 1 << 20));
+    let power = -0.5 / f64::from(order);
+    let shift = f64::from(one) * (1.0 - power) + f64::from(octave) * (SAFETY.log2() + 0.05);
+    // The bits of a NaN are those of a huge error, once its sign is gone.
+    let logarithm = (mean_square.high_bits() & 0x7fff_ffff).to_real();
+    Real::from_bits((power * logarithm + shift).to_int(), 0).max(LEAST).min(MOST)
+}

@@ -1,0 +1,91 @@
+//! The model's differential equations as one system, in the distance travelled along the time axis.
+
+use crate::ir::Real;
+use crate::lang::model::{Equation, ExprId};
+use crate::lang::source::Span;
+use crate::lower::expr::{Evaluator, Gradient, Uses};
+use crate::lower::fault::{Cause, Trouble};
+use crate::lower::replica::Replica;
+
+pub type Vector<'p> = Vec<Real<'p>>;
+
+/// The right side of the equations, as the methods call it. It keeps the trouble that it meets.
+pub struct Field<'r, 'p> {
+    pub replica: &'r Replica<'p>,
+    pub trouble: Trouble<'p>,
+}
+
+impl<'r, 'p> Field<'r, 'p> {
+    pub fn new(replica: &'r Replica<'p>) -> Self {
+        Self { replica, trouble: Trouble::NONE }
+    }
+
+    /// The slopes, without noise.
+    pub fn slopes(&mut self, distance: Real<'p>, y: &[Real<'p>]) -> Vector<'p> {
+        self.slopes_at(&mut self.replica.trial(distance, y))
+    }
+
+    pub fn slopes_at(&mut self, point: &mut Evaluator<'_, 'p>) -> Vector<'p> {
+        let replica = self.replica;
+        let slope = |(name, Equation { slope, span })| {
+            let value = point.value(slope);
+            let is_bad = !value.number().is_finite() & replica.settings.careful;
+            let blame = replica.faults.raise(is_bad, Cause::NotFinite(format!("d/dt {name}")), span);
+            self.trouble = self.trouble.or(value.trouble).or(blame);
+            replica.direction() * value.number()
+        };
+        replica.equations().map(slope).collect()
+    }
+}
+
+impl<'p> Replica<'p> {
+    /// By slot, each with its state's name.
+    fn equations(&self) -> impl Iterator<Item = (&'p str, Equation)> {
+        self.model.states.iter().filter_map(|state| Some((state.name.as_str(), state.equation?)))
+    }
+
+    pub fn slope_expressions(&self) -> Vec<ExprId> {
+        self.equations().map(|(_, equation)| equation.slope).collect()
+    }
+
+    /// Where a failure of the whole system is shown.
+    pub fn system_span(&self) -> Span {
+        let axis = || self.model.time.as_ref().expect("only models with time have methods").span;
+        self.equations().next().map_or_else(axis, |(_, equation)| equation.span)
+    }
+
+    /// The derivatives of each slope by one kind of variable.
+    pub fn slope_gradients(&self, point: &mut Evaluator<'_, 'p>, by: Uses) -> Vec<Gradient<'p>> {
+        let mut gradients = point.gradients(&self.slope_expressions(), by);
+        for partial in gradients.iter_mut().flat_map(Gradient::values_mut) {
+            *partial = self.direction() * *partial;
+        }
+        gradients
+    }
+
+    /// The trouble if any of these values of the continuous states is not finite.
+    pub fn not_finite(&self, y: &[Real<'p>]) -> Trouble<'p> {
+        if self.settings.careful {
+            let blame = |((name, equation), y): ((&str, Equation), &Real<'p>)| {
+                self.faults.raise(!y.is_finite(), Cause::NotFinite(name.into()), equation.span)
+            };
+            return self.equations().zip(y).map(blame).collect();
+        }
+        let all_finite = y.iter().fold(self.builder.constant(true), |all, y| all & y.is_finite());
+        self.faults.raise(!all_finite, Cause::SomeState, self.system_span())
+    }
+}
+
+/// Σ wⱼ kⱼ for each component, without the terms whose weight is zero.
+pub fn weigh<'p>(weights: &[f64], k: &[Vector<'p>]) -> Vector<'p> {
+    let sum = |i: usize| {
+        let terms = weights.iter().zip(k).filter(|(weight, _)| **weight != 0.0).map(|(&weight, k)| weight * k[i]);
+        terms.reduce(|sum, term| sum + term).unwrap_or(k[0][i].builder().constant(0.0))
+    };
+    (0..k[0].len()).map(sum).collect()
+}
+
+/// y + h·v
+pub fn step_along<'p>(y: &[Real<'p>], h: Real<'p>, v: &[Real<'p>]) -> Vector<'p> {
+    y.iter().zip(v).map(|(&y, &v)| y + h * v).collect()
+}

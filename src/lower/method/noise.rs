@@ -1,0 +1,168 @@
+//! Steps of Itô equations dy = a(t, y) dt + Σ bⱼ(t, y) dWⱼ.
+
+use super::equations::{Field, Vector, step_along};
+use super::segment::{Bridge, Segment};
+use crate::ir::{Real, Var};
+use crate::lang::model::Scheme;
+use crate::lower::expr::Uses;
+use crate::lower::random::Generator;
+use crate::lower::replica::Replica;
+
+pub struct Noise<'p> {
+    count: usize,
+    generator: Generator<'p>,
+    /// For what happens within a step. It is apart, so that asking for that leaves the paths as they were.
+    detail: Generator<'p>,
+    /// Normals come in pairs, so an odd number of noises leaves one for the next step.
+    spare: Var<'p, f64>,
+    has_spare: Var<'p, bool>,
+}
+
+impl<'p> Noise<'p> {
+    /// `None` if the model has none.
+    pub fn new(replica: &Replica<'p>) -> Option<Self> {
+        let (builder, count) = (replica.builder, replica.model.noises.len());
+        let stream = |name| Generator::new(builder, replica.settings.seed, name);
+        (count > 0).then(|| Self {
+            count,
+            generator: stream("the noise"),
+            detail: stream("the noise within steps"),
+            spare: builder.state("spare_normal"),
+            has_spare: builder.state("has_spare"),
+        })
+    }
+
+    /// A standard normal for each noise in each of one or two equal parts of a step. Two parts follow
+    /// the same path as one would.
+    pub fn draw(&self, parts: usize) -> Vec<Vector<'p>> {
+        let mut whole: Vector = (0..self.count / 2).flat_map(|_| self.generator.normal_pair()).collect();
+        if self.count % 2 == 1 {
+            whole.push(self.single());
+        }
+        if parts == 1 {
+            return vec![whole];
+        }
+        let middle: Vector = whole.iter().map(|_| self.detail.normal()).collect();
+        let half = |sign: f64| whole.iter().zip(&middle).map(|(&z, &m)| 0.5f64.sqrt() * (z + sign * m)).collect();
+        vec![half(1.0), half(-1.0)]
+    }
+
+    fn single(&self) -> Real<'p> {
+        let had_spare = self.has_spare.get();
+        let builder = had_spare.builder();
+        let normal = builder.local("normal", self.spare.get());
+        builder.when(!had_spare, || {
+            let [first, second] = self.generator.normal_pair();
+            normal.set(first);
+            self.spare.set(second);
+        });
+        self.has_spare.set(!had_spare);
+        normal.get()
+    }
+
+    /// For each noise, its coefficient in each equation.
+    fn diffusion(&self, replica: &Replica<'p>, distance: Real<'p>, y: &[Real<'p>]) -> Vec<Vector<'p>> {
+        let rows = replica.slope_gradients(&mut replica.trial(distance, y), Uses::NOISE);
+        let column = |j| rows.iter().map(|row| row.get(&j).copied().unwrap_or(replica.builder.constant(0.0))).collect();
+        (0..self.count).map(column).collect()
+    }
+
+    pub fn step(
+        &self,
+        scheme: Scheme,
+        field: &mut Field<'_, 'p>,
+        time: &dyn Fn(f64) -> Real<'p>,
+        h: Real<'p>,
+        normals: &[Real<'p>],
+    ) -> Segment<'p> {
+        let replica = field.replica;
+        let y = replica.continuous_values();
+        let (drift, root) = (field.slopes(time(0.0), &y), h.sqrt());
+        let diffusion = self.diffusion(replica, time(0.0), &y);
+        let mut increment: Vector = drift.iter().map(|&a| times(h, a)).collect();
+        for (column, &z) in diffusion.iter().zip(normals) {
+            accumulate(&mut increment, root * z, column);
+        }
+        let kicks = diffusion.iter().map(|column| column.iter().map(|&b| times(root, b)).collect()).collect();
+        if scheme == Scheme::Platen {
+            let step = Platen { noise: self, y: &y, drift: &drift, diffusion: &diffusion, normals, h };
+            step.correct(&mut increment, field, time);
+        }
+        let end: Vector = y.iter().zip(increment).map(|(&y, increment)| y + increment).collect();
+        Segment { bridge: Some(Bridge { kicks, generator: self.detail }), ..Segment::straight(time(0.0), h, &y, &end) }
+    }
+}
+
+/// A product in which a coefficient that is absent stays absent.
+fn times<'p>(factor: Real<'p>, coefficient: Real<'p>) -> Real<'p> {
+    if coefficient.known() == Some(0.0) { coefficient } else { factor * coefficient }
+}
+
+fn accumulate<'p>(sum: &mut [Real<'p>], factor: Real<'p>, coefficients: &[Real<'p>]) {
+    for (sum, &coefficient) in sum.iter_mut().zip(coefficients) {
+        *sum = *sum + times(factor, coefficient);
+    }
+}
+
+/// The explicit scheme of weak order 2: Kloeden and Platen (1992), equation 15.1.3.
+struct Platen<'a, 'p> {
+    noise: &'a Noise<'p>,
+    y: &'a [Real<'p>],
+    drift: &'a [Real<'p>],
+    diffusion: &'a [Vector<'p>],
+    normals: &'a [Real<'p>],
+    h: Real<'p>,
+}
+
+impl<'p> Platen<'_, 'p> {
+    /// Adds to Euler's increment what it lacks.
+    fn correct(&self, increment: &mut Vector<'p>, field: &mut Field<'_, 'p>, time: &dyn Fn(f64) -> Real<'p>) {
+        let Self { noise, y, drift, diffusion, normals, h } = *self;
+        let (replica, root) = (field.replica, h.sqrt());
+        let predicted = step_along(y, replica.builder.constant(1.0), increment);
+        let change = field.slopes(time(1.0), &predicted).into_iter().zip(drift).map(|(end, &start)| difference(end, start));
+        accumulate(increment, 0.5 * h, &change.collect::<Vec<_>>());
+
+        // The diffusion one standard deviation of noise r to either side of a point.
+        let around = |distance, centre: &[Real<'p>], r: usize| {
+            [1.0, -1.0].map(|sign| {
+                let mut point = centre.to_vec();
+                accumulate(&mut point, sign * root, &diffusion[r]);
+                noise.diffusion(replica, distance, &point)
+            })
+        };
+        let areas = self.areas();
+        let drifted = step_along(y, h, drift);
+        for r in 0..noise.count {
+            let (own, cross) = (around(time(1.0), &drifted, r), around(time(0.0), y, r));
+            for (j, base) in diffusion.iter().enumerate() {
+                let [above, below] = if j == r { &own } else { &cross };
+                let sides = || above[j].iter().zip(&below[j]).zip(base);
+                let curvature: Vector = sides().map(|((&up, &down), &b)| difference(up, b) + difference(down, b)).collect();
+                let slope: Vector = sides().map(|((&up, &down), _)| difference(up, down)).collect();
+                accumulate(increment, 0.25 * root * normals[j], &curvature);
+                accumulate(increment, 0.25 * root * (normals[j] * normals[r] + areas(r, j)), &slope);
+            }
+        }
+    }
+
+    /// Stand-ins for the Lévy areas, over h: −1 on the diagonal, and antisymmetric random signs off it.
+    fn areas(&self) -> impl Fn(usize, usize) -> Real<'p> + use<'p> {
+        let builder = self.h.builder();
+        let pairs = self.noise.count * (self.noise.count - 1) / 2;
+        let words: Vec<_> = (0..pairs.div_ceil(32)).map(|_| self.noise.detail.bits()).collect();
+        move |r, j| {
+            if r == j {
+                return builder.constant(-1.0);
+            }
+            let pair = r.max(j) * (r.max(j) - 1) / 2 + r.min(j);
+            let sign = if r > j { 1.0 } else { -1.0 };
+            (words[pair / 32] & (1 << (pair % 32))).eq(0).select(sign, -sign)
+        }
+    }
+}
+
+/// A difference that vanishes from the code when its sides are the same expression.
+fn difference<'p>(a: Real<'p>, b: Real<'p>) -> Real<'p> {
+    if a.is(b) { a.builder().constant(0.0) } else { a - b }
+}

@@ -1,0 +1,111 @@
+//! The path of the continuous states through one step.
+
+use super::equations::{Vector, step_along};
+use crate::ir::Real;
+use crate::lower::expr::Evaluator;
+use crate::lower::random::Generator;
+use crate::lower::replica::Replica;
+
+/// One state's path: the chord, plus θ(1 − θ)(a + θ(b + (1 − θ)c)) at the fraction θ of the step.
+/// This form of Hairer's is exact at both ends, whatever the rounding.
+#[derive(Clone, Copy)]
+pub struct Path<'p> {
+    pub from: Real<'p>,
+    pub to: Real<'p>,
+    pub bends: Option<[Real<'p>; 3]>,
+}
+
+impl<'p> Path<'p> {
+    /// The cubic with these rises over a whole step at its two ends, plus `bulge` × θ²(1 − θ)².
+    pub fn hermite(from: Real<'p>, to: Real<'p>, chord: Real<'p>, rises: [Real<'p>; 2], bulge: Real<'p>) -> Self {
+        let a = rises[0] - chord;
+        Self { from, to, bends: Some([a, chord - rises[1] - a, bulge]) }
+    }
+
+    pub fn at(self, fraction: Real<'p>) -> Real<'p> {
+        let (chord, rest) = (self.to - self.from, 1.0 - fraction);
+        match (fraction.known(), self.bends) {
+            (Some(0.0), _) => self.from,
+            (Some(1.0), _) => self.to,
+            (_, None) => self.from + fraction * chord,
+            (_, Some([a, b, c])) => {
+                let b = if c.known() == Some(0.0) { b } else { b + rest * c };
+                self.from + fraction * (chord + rest * (a + fraction * b))
+            }
+        }
+    }
+}
+
+/// What noise did within a step, beyond moving its end.
+#[derive(Clone)]
+pub struct Bridge<'p> {
+    /// For each noise, how far one standard deviation over the step moves each state.
+    pub kicks: Vec<Vector<'p>>,
+    pub generator: Generator<'p>,
+}
+
+#[derive(Clone)]
+pub struct Segment<'p> {
+    pub start: Real<'p>,
+    pub length: Real<'p>,
+    pub paths: Vec<Path<'p>>,
+    /// Into how many parts to cut it, so that a search misses nothing that the method resolves.
+    pub intervals: u32,
+    pub bridge: Option<Bridge<'p>>,
+}
+
+impl<'p> Segment<'p> {
+    pub fn straight(start: Real<'p>, length: Real<'p>, from: &[Real<'p>], to: &[Real<'p>]) -> Self {
+        let paths = from.iter().zip(to).map(|(&from, &to)| Path { from, to, bends: None }).collect();
+        Self { start, length, paths, intervals: 1, bridge: None }
+    }
+
+    pub fn adaptive(start: Real<'p>, length: Real<'p>, paths: Vec<Path<'p>>) -> Self {
+        Self { start, length, paths, intervals: 4, bridge: None }
+    }
+
+    pub fn end(&self) -> Vector<'p> {
+        self.paths.iter().map(|path| path.to).collect()
+    }
+
+    pub fn states(&self, fraction: Real<'p>) -> Vector<'p> {
+        self.paths.iter().map(|path| path.at(fraction)).collect()
+    }
+
+    pub fn distance(&self, fraction: Real<'p>) -> Real<'p> {
+        if fraction.known() == Some(0.0) { self.start } else { self.start + fraction * self.length }
+    }
+
+    pub fn point<'r>(&self, replica: &'r Replica<'p>, fraction: Real<'p>) -> Evaluator<'r, 'p> {
+        replica.trial(self.distance(fraction), &self.states(fraction))
+    }
+}
+
+impl<'p> Bridge<'p> {
+    /// The variance that noise gives a function of the states over the segment.
+    pub fn variance_of(
+        &self,
+        replica: &Replica<'p>,
+        segment: &Segment<'p>,
+        function: impl Fn(&mut Evaluator<'_, 'p>) -> Real<'p>,
+    ) -> Real<'p> {
+        let builder = replica.builder;
+        let from = segment.states(builder.constant(0.0));
+        let base = function(&mut replica.trial(segment.start, &from));
+        self.kicks.iter().fold(builder.constant(0.0), |variance, kick| {
+            let moved = function(&mut replica.trial(segment.start, &step_along(&from, builder.constant(1.0), kick)));
+            let change = moved - base;
+            if moved.is(base) { variance } else { variance + change.is_finite().select(change * change, 0.0) }
+        })
+    }
+}
+
+impl<'p> Replica<'p> {
+    /// Moves the states along the segment, and gathers the aggregates on the way.
+    pub fn follow(&self, segment: &Segment<'p>) {
+        for gatherer in &self.gatherers {
+            gatherer.gather(self, segment);
+        }
+        self.set_continuous(&segment.end());
+    }
+}

@@ -1,0 +1,91 @@
+//! Sparse LU factors, with the pivots on the diagonal in an order that is fixed while lowering.
+//!
+//! The matrix is I/(γh) − J. Where a pivot fails, the step is rejected, and a shorter one makes the
+//! diagonal dominant.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::ir::Real;
+use crate::lower::expr::Gradient;
+
+/// The order of the pivots, each with the rows that are left below it.
+pub struct Elimination(Vec<(usize, Vec<usize>)>);
+
+impl Elimination {
+    /// Takes the pivot that can fill in least, each time (Markowitz). `rows` has the columns of each
+    /// row's entries. `None` if factoring would take more than `budget` operations.
+    pub fn plan(mut rows: Vec<BTreeSet<usize>>, mut budget: usize) -> Option<Self> {
+        let mut columns = vec![BTreeSet::new(); rows.len()];
+        for (i, row) in rows.iter_mut().enumerate() {
+            row.remove(&i);
+            row.iter().for_each(|&j| _ = columns[j].insert(i));
+        }
+        let mut costs: Vec<_> = (0..rows.len()).map(|i| rows[i].len() * columns[i].len()).collect();
+        let mut queue: BTreeSet<_> = costs.iter().copied().zip(0..).collect();
+        let mut order = Vec::new();
+        while let Some((cost, pivot)) = queue.pop_first() {
+            budget = budget.checked_sub(cost)?;
+            let (right, below) = (std::mem::take(&mut rows[pivot]), std::mem::take(&mut columns[pivot]));
+            for &i in &below {
+                rows[i].remove(&pivot);
+                rows[i].extend(right.iter().filter(|&&j| j != i));
+            }
+            for &j in &right {
+                columns[j].remove(&pivot);
+                columns[j].extend(below.iter().filter(|&&i| i != j));
+            }
+            for &i in right.union(&below) {
+                queue.remove(&(costs[i], i));
+                costs[i] = rows[i].len() * columns[i].len();
+                queue.insert((costs[i], i));
+            }
+            order.push((pivot, below.into_iter().collect()));
+        }
+        Some(Self(order))
+    }
+
+    /// The matrix has its whole diagonal, and no entry that the plan lacks.
+    pub fn factor<'p>(&self, mut rows: Vec<Gradient<'p>>) -> Factors<'p> {
+        let eliminate = |&(pivot, ref rows_below): &(usize, Vec<usize>)| {
+            let mut right = std::mem::take(&mut rows[pivot]);
+            let inverse = 1.0 / right.remove(&pivot).expect("the diagonal is whole");
+            let mut below = BTreeMap::new();
+            for &i in rows_below {
+                let Some(entry) = rows[i].remove(&pivot) else { continue };
+                let multiplier = entry * inverse;
+                for (&j, &upper) in &right {
+                    let change = multiplier * upper;
+                    rows[i].entry(j).and_modify(|entry| *entry = *entry - change).or_insert(-change);
+                }
+                below.insert(i, multiplier);
+            }
+            Pivot { index: pivot, inverse, below, right }
+        };
+        Factors(self.0.iter().map(eliminate).collect())
+    }
+}
+
+struct Pivot<'p> {
+    index: usize,
+    inverse: Real<'p>,
+    /// Its column of L and its row of U.
+    below: BTreeMap<usize, Real<'p>>,
+    right: BTreeMap<usize, Real<'p>>,
+}
+
+pub struct Factors<'p>(Vec<Pivot<'p>>);
+
+impl<'p> Factors<'p> {
+    pub fn solve(&self, mut x: Vec<Real<'p>>) -> Vec<Real<'p>> {
+        for pivot in &self.0 {
+            for (&i, &multiplier) in &pivot.below {
+                x[i] = x[i] - multiplier * x[pivot.index];
+            }
+        }
+        for pivot in self.0.iter().rev() {
+            let rest = pivot.right.iter().fold(x[pivot.index], |rest, (&j, &upper)| rest - upper * x[j]);
+            x[pivot.index] = rest * pivot.inverse;
+        }
+        x
+    }
+}
