@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::graph::Graph;
 use super::schedule::schedule;
 use super::{
-    Array, ArrayId, Block, Bool, Control, Cost, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Stmt, Table, TableId,
-    Term, Value, VarId, Variable,
+    Array, ArrayId, Block, Bool, Control, Cost, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Stmt, Table,
+    TableId, Term, Value, VarId, Variable,
 };
 
 pub struct Builder {

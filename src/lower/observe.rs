@@ -82,7 +82,11 @@ impl<'p> Rows<'p> {
     }
 
     pub fn remain(&self) -> Bool<'p> {
-        if self.distances.is_empty() { self.timetable.builder().constant(false) } else { self.row.get().lt(self.count()) }
+        if self.distances.is_empty() {
+            self.timetable.builder().constant(false)
+        } else {
+            self.row.get().lt(self.count())
+        }
     }
 
     /// The time of the next row, or never.

@@ -71,7 +71,8 @@ pub struct Replica<'p> {
 
 impl<'p> Replica<'p> {
     pub fn new(builder: &'p Builder, model: &'p Model, settings: Settings, gatherers: Vec<Gatherer>) -> Self {
-        let continuous: Vec<_> = (0..model.states.len()).filter(|&state| model.states[state].equation.is_some()).collect();
+        let continuous: Vec<_> =
+            (0..model.states.len()).filter(|&state| model.states[state].equation.is_some()).collect();
         Self {
             builder,
             model,
@@ -120,13 +121,15 @@ impl<'p> Replica<'p> {
             trouble = trouble.or(value.trouble).or(self.unfit(index, state.initial, value.number(), state.span));
             self.states[index].set(value.number());
         }
-        let inputs = model.inputs.iter().map(|input| Settled::new(&input.name, point.value(input.value).number())).collect();
+        let inputs =
+            model.inputs.iter().map(|input| Settled::new(&input.name, point.value(input.value).number())).collect();
         let keep = |id| {
             let value = point.value(id);
             let name = model.sources.snippet(model[id].span);
-            let trouble = value.trouble.parts().map(|(happened, status)| {
-                (Settled::new("troubled", happened), Settled::new("trouble", status))
-            });
+            let trouble = value
+                .trouble
+                .parts()
+                .map(|(happened, status)| (Settled::new("troubled", happened), Settled::new("trouble", status)));
             (id, Kept { number: Settled::new(name, value.number()), trouble })
         };
         let kept = self.analysis.worth_keeping(model).into_iter().map(keep).collect();
@@ -155,7 +158,10 @@ impl<'p> Replica<'p> {
 
     pub fn kept(&self, id: ExprId) -> Value<'p> {
         let Kept { number, trouble } = self.kept[&id];
-        Value::new(number.get(), trouble.map_or(Trouble::NONE, |(happened, status)| Trouble::of(happened.get(), status.get())))
+        Value::new(
+            number.get(),
+            trouble.map_or(Trouble::NONE, |(happened, status)| Trouble::of(happened.get(), status.get())),
+        )
     }
 
     pub fn local(&self, local: usize) -> Var<'p, f64> {
@@ -217,7 +223,9 @@ impl<'p> Replica<'p> {
         let name = self.model.states[state].name.clone();
         match self.slots[state] {
             Some(_) => self.faults.raise(!number.is_finite(), Cause::NotFinite(name), span),
-            None => self.faults.raise(number.is_nan() & self.analysis.may_be_nan(source), Cause::NotANumber(name), span),
+            None => {
+                self.faults.raise(number.is_nan() & self.analysis.may_be_nan(source), Cause::NotANumber(name), span)
+            }
         }
     }
 

@@ -108,8 +108,16 @@ fn sorted<'p>(times: &[Time<'p>]) -> [List<'p, f64>; 2] {
         lists[1].set(index, time.low);
     };
     for (i, &time) in times.iter().enumerate() {
-        let precedes = |(j, other): (usize, &Time<'p>)| if j < i { other.high.le(time.high) } else { other.high.lt(time.high) };
-        store(times.iter().enumerate().map(precedes).fold(builder.constant(0), |rank, earlier| rank + earlier.select(1, 0)), time);
+        let precedes =
+            |(j, other): (usize, &Time<'p>)| if j < i { other.high.le(time.high) } else { other.high.lt(time.high) };
+        store(
+            times
+                .iter()
+                .enumerate()
+                .map(precedes)
+                .fold(builder.constant(0), |rank, earlier| rank + earlier.select(1, 0)),
+            time,
+        );
     }
     store(builder.constant(count), Time::never(builder));
     lists

@@ -21,7 +21,8 @@ impl<'r, 'p> Lockstep<'r, 'p> {
     /// `None` if the model needs more.
     pub fn new(replica: &'r Replica<'p>, rows: &'r Rows<'p>, axis: &TimeAxis) -> Option<Self> {
         let model = replica.model;
-        let (Some(Method::Fixed { scheme, dt }), &Expr::Number(length)) = (axis.method, &model[axis.length].expr) else {
+        let (Some(Method::Fixed { scheme, dt }), &Expr::Number(length)) = (axis.method, &model[axis.length].expr)
+        else {
             return None;
         };
         if !model.handlers.iter().all(|handler| matches!(handler.trigger, Trigger::Start | Trigger::Step)) {

@@ -30,7 +30,8 @@ impl<'r, 'p> Driver<'r, 'p> {
             replica.status.set_if(replica.is_running(), status::DONE);
             return Ok(Self::Instant(replica));
         };
-        let run_start = || replica.run_handlers(|trigger| matches!(trigger, Trigger::Start), replica.builder.constant(0.0));
+        let run_start =
+            || replica.run_handlers(|trigger| matches!(trigger, Trigger::Start), replica.builder.constant(0.0));
         Ok(match Lockstep::new(replica, rows, axis) {
             Some(lockstep) => {
                 run_start();

@@ -64,10 +64,12 @@ impl<'r, 'p> Timeline<'r, 'p> {
         let (row, interpolates) = (self.rows.next(), self.flow.interpolates());
         let event = self.agenda.next().earliest(self.end());
         let stop = if interpolates { event } else { event.earliest(row) };
-        builder.when(!(self.has_reached(event) | self.has_reached(row)) | self.only_flows(), || self.flow.advance(stop));
+        builder
+            .when(!(self.has_reached(event) | self.has_reached(row)) | self.only_flows(), || self.flow.advance(stop));
 
         // The rows that a step has passed come before the handlers at its end.
-        let is_past = if interpolates { !row.has_reached(self.now(), replica.origin()) } else { builder.constant(false) };
+        let is_past =
+            if interpolates { !row.has_reached(self.now(), replica.origin()) } else { builder.constant(false) };
         builder.when(!is_past & self.has_reached(self.agenda.next()), || {
             self.agenda.run_one(self.now());
             self.flow.disturb();

@@ -215,7 +215,9 @@ fn worst_of_nodes(model: &Model, variables: Option<&Variables>) -> Vec<Worst> {
         worst.push(match node.expr {
             Expr::Number(number) if number.is_nan() => Nan,
             Expr::Number(number) if (number as f32).is_infinite() => Infinite,
-            Expr::Input(input) => worst.get(model.inputs[input].value.0 as usize).map_or(Infinite, |&w| w.min(Infinite)),
+            Expr::Input(input) => {
+                worst.get(model.inputs[input].value.0 as usize).map_or(Infinite, |&w| w.min(Infinite))
+            }
             Expr::State(state) => variables.map_or(Infinite, |known| known.states[state]),
             Expr::Local(local) => variables.map_or(Nan, |known| known.locals.get(&local).copied().unwrap_or_default()),
             Expr::Unary(op, a) => match op {

@@ -69,7 +69,14 @@ pub struct Evaluator<'r, 'p> {
 impl<'p> Replica<'p> {
     /// With the states as they are, at this distance from the start.
     pub fn at(&self, distance: Real<'p>) -> Evaluator<'_, 'p> {
-        Evaluator { replica: self, distance, trial: None, latched: false, drawn: Vec::new(), values: FxHashMap::default() }
+        Evaluator {
+            replica: self,
+            distance,
+            trial: None,
+            latched: false,
+            drawn: Vec::new(),
+            values: FxHashMap::default(),
+        }
     }
 
     /// Somewhere in a step, with these continuous states.
@@ -188,7 +195,8 @@ impl<'p> Evaluator<'_, 'p> {
             Expr::Draw(ref draw) => {
                 let distribution = draw.distribution.map(|&argument| self.get(argument).number());
                 let (number, valid) = replica.generator(&draw.stream).draw(&distribution);
-                let trouble: Trouble = node.expr.operands(replica.model).iter().map(|&id| self.get(id).trouble).collect();
+                let trouble: Trouble =
+                    node.expr.operands(replica.model).iter().map(|&id| self.get(id).trouble).collect();
                 Value::new(number, trouble.or(replica.faults.raise(!valid, Cause::Draw, node.span)))
             }
             Expr::Element { ref of, index } => self.element(of, index),

@@ -27,7 +27,11 @@ impl Expr {
 }
 
 /// The roots and all that they use, operands first, without entering the nodes that are `known`.
-pub fn reachable(model: &Model, roots: impl IntoIterator<Item = ExprId>, known: impl Fn(ExprId) -> bool) -> Vec<ExprId> {
+pub fn reachable(
+    model: &Model,
+    roots: impl IntoIterator<Item = ExprId>,
+    known: impl Fn(ExprId) -> bool,
+) -> Vec<ExprId> {
     let mut found = FxHashSet::default();
     let mut work: Vec<_> = roots.into_iter().collect();
     while let Some(id) = work.pop() {

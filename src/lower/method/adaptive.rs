@@ -40,7 +40,10 @@ enum Choice<'p> {
     Explicit,
     Implicit(Elimination),
     /// Explicit until the count of stiff steps says otherwise. Then implicit, or a failure to be tried again.
-    Auto { stiff_steps: Var<'p, u32>, fallback: Option<(Var<'p, bool>, Elimination)> },
+    Auto {
+        stiff_steps: Var<'p, u32>,
+        fallback: Option<(Var<'p, bool>, Elimination)>,
+    },
 }
 
 pub struct Adaptive<'r, 'p> {
@@ -76,8 +79,13 @@ impl<'r, 'p> Adaptive<'r, 'p> {
             }
         };
         // Aggregates are gathered to the end of a step, so a trace of one needs a step that ends on its row.
-        let mut traced = replica.model.traces.iter().flat_map(|trace| trace.observable.filter.into_iter().chain([trace.observable.value]));
-        let interpolates = !replica.model.traces.is_empty() && !traced.any(|id| replica.analysis.uses(id).any(Uses::AGGREGATE));
+        let mut traced = replica
+            .model
+            .traces
+            .iter()
+            .flat_map(|trace| trace.observable.filter.into_iter().chain([trace.observable.value]));
+        let interpolates =
+            !replica.model.traces.is_empty() && !traced.any(|id| replica.analysis.uses(id).any(Uses::AGGREGATE));
         let last_step = interpolates.then(|| LastStep::new(replica));
         Ok(Self { replica, choice, tolerance, dtmax, switches, clock, length, h: builder.state("h"), last_step })
     }

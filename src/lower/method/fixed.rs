@@ -26,7 +26,8 @@ pub struct Stepper<'r, 'p> {
 impl<'r, 'p> Stepper<'r, 'p> {
     pub fn new(replica: &'r Replica<'p>, scheme: Scheme, dt: f64) -> Self {
         let mut nodes = replica.model.nodes.iter().zip(0..);
-        let is_exact = nodes.any(|(node, id)| matches!(node.expr, Expr::Time) && replica.analysis.care(ExprId(id)) == Care::Exact);
+        let is_exact =
+            nodes.any(|(node, id)| matches!(node.expr, Expr::Time) && replica.analysis.care(ExprId(id)) == Care::Exact);
         let as_decimal = |places| {
             let scale = 10f64.powi(places);
             ((dt * scale).round() / scale == dt).then_some(((dt * scale).round(), scale))
@@ -49,12 +50,16 @@ impl<'r, 'p> Stepper<'r, 'p> {
     pub fn run(&self, before: Int<'p>, wanted: Int<'p>) -> Int<'p> {
         let (replica, builder) = (self.replica, self.replica.builder);
         let counter = builder.local("step", before);
-        let taken = builder.repeat_some(wanted, |cost| self.steps_per_pass(cost), || {
-            let steps = counter.get();
-            self.step(&|fraction| self.distance(steps, fraction), builder.constant(self.dt));
-            counter.set(steps + 1);
-            self.run_step_handlers(self.distance(steps, 1.0));
-        });
+        let taken = builder.repeat_some(
+            wanted,
+            |cost| self.steps_per_pass(cost),
+            || {
+                let steps = counter.get();
+                self.step(&|fraction| self.distance(steps, fraction), builder.constant(self.dt));
+                counter.set(steps + 1);
+                self.run_step_handlers(self.distance(steps, 1.0));
+            },
+        );
         self.check(self.distance(before + taken, 0.0));
         taken
     }
@@ -92,7 +97,12 @@ impl<'r, 'p> Stepper<'r, 'p> {
     }
 }
 
-fn smooth_step<'p>(scheme: Scheme, field: &mut Field<'_, 'p>, time: &dyn Fn(f64) -> Real<'p>, h: Real<'p>) -> Segment<'p> {
+fn smooth_step<'p>(
+    scheme: Scheme,
+    field: &mut Field<'_, 'p>,
+    time: &dyn Fn(f64) -> Real<'p>,
+    h: Real<'p>,
+) -> Segment<'p> {
     let replica = field.replica;
     let tableau: Tableau = match scheme {
         Scheme::Euler => EULER,

@@ -120,7 +120,8 @@ impl<'p> Platen<'_, 'p> {
         let Self { noise, y, drift, diffusion, normals, h } = *self;
         let (replica, root) = (field.replica, h.sqrt());
         let predicted = step_along(y, replica.builder.constant(1.0), increment);
-        let change = field.slopes(time(1.0), &predicted).into_iter().zip(drift).map(|(end, &start)| difference(end, start));
+        let change =
+            field.slopes(time(1.0), &predicted).into_iter().zip(drift).map(|(end, &start)| difference(end, start));
         accumulate(increment, 0.5 * h, &change.collect::<Vec<_>>());
 
         // The diffusion one standard deviation of noise r to either side of a point.
@@ -138,7 +139,8 @@ impl<'p> Platen<'_, 'p> {
             for (j, base) in diffusion.iter().enumerate() {
                 let [above, below] = if j == r { &own } else { &cross };
                 let sides = || above[j].iter().zip(&below[j]).zip(base);
-                let curvature: Vector = sides().map(|((&up, &down), &b)| difference(up, b) + difference(down, b)).collect();
+                let curvature: Vector =
+                    sides().map(|((&up, &down), &b)| difference(up, b) + difference(down, b)).collect();
                 let slope: Vector = sides().map(|((&up, &down), _)| difference(up, down)).collect();
                 accumulate(increment, 0.25 * root * normals[j], &curvature);
                 accumulate(increment, 0.25 * root * (normals[j] * normals[r] + areas(r, j)), &slope);

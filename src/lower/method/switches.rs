@@ -103,8 +103,12 @@ impl<'r, 'p> Switches<'r, 'p> {
                 (-floor, wait)
             }
             Expr::Unary(Unary::Round, _) => Line { value: first.value + 0.5, ..first }.floor(),
-            Expr::Binary(Binary::Mod, a, b) => Line { value: point.dividend(a, b), ..first }.scaled(values[1].number()).floor(),
-            Expr::Binary(op, ..) => difference().compared(if op == Binary::Min { Comparison::Less } else { Comparison::Greater }),
+            Expr::Binary(Binary::Mod, a, b) => {
+                Line { value: point.dividend(a, b), ..first }.scaled(values[1].number()).floor()
+            }
+            Expr::Binary(op, ..) => {
+                difference().compared(if op == Binary::Min { Comparison::Less } else { Comparison::Greater })
+            }
             Expr::Compare(op, ..) => difference().compared(op),
             _ => first.floor(),
         }
@@ -125,7 +129,9 @@ fn classify(model: &Model, id: ExprId, of: impl Fn(ExprId) -> Shape) -> (Shape, 
         Expr::Binary(Binary::Mod, _, period) if of(period) == Flat => (Straight, true),
         Expr::Unary(Unary::Neg, _) | Expr::Binary(Binary::Add | Binary::Sub, ..) => (Straight, false),
         Expr::Binary(Binary::Mul, a, b) if of(a).min(of(b)) == Flat => (Straight, false),
-        Expr::Binary(Binary::Div, _, flat) | Expr::If(flat, ..) | Expr::Element { index: flat, .. } if of(flat) == Flat => {
+        Expr::Binary(Binary::Div, _, flat) | Expr::If(flat, ..) | Expr::Element { index: flat, .. }
+            if of(flat) == Flat =>
+        {
             (Straight, false)
         }
         _ => (Curved, false),
@@ -133,7 +139,10 @@ fn classify(model: &Model, id: ExprId, of: impl Fn(ExprId) -> Shape) -> (Shape, 
 }
 
 fn jumps(expr: &Expr) -> bool {
-    matches!(expr, Expr::Compare(..) | Expr::Unary(Unary::Floor | Unary::Ceil | Unary::Round, _) | Expr::Binary(Binary::Mod, ..))
+    matches!(
+        expr,
+        Expr::Compare(..) | Expr::Unary(Unary::Floor | Unary::Ceil | Unary::Round, _) | Expr::Binary(Binary::Mod, ..)
+    )
 }
 
 /// A value that changes at a constant rate with the distance.
