@@ -53,17 +53,18 @@ impl Replicas {
 pub struct Monitor<'a> {
     /// Told how many replicas' worth of work is done, as nearly as the back end knows.
     pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+    /// Once this is true, the run ends as soon as it can.
     pub interrupt: Option<&'a AtomicBool>,
 }
 
 impl Monitor<'_> {
-    pub fn report(&self, replicas: f64) {
+    pub(crate) fn report(&self, replicas: f64) {
         if let Some(progress) = self.progress {
             progress(replicas);
         }
     }
 
-    pub fn interrupted(&self) -> bool {
+    pub(crate) fn interrupted(&self) -> bool {
         self.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 }

@@ -43,9 +43,7 @@ pub enum DeviceError {
         known: Vec<String>,
     },
     /// The named device lacks double precision.
-    #[error(
-        "{0} cannot compute in f64\n  = run with `--precision f32` or `--backend cpu`, or pick another `--device`"
-    )]
+    #[error("{0} cannot compute in f64\n  = run with `--precision f32` or `--backend cpu`, or pick another `--device`")]
     NoF64(String),
     /// The model needs more than the device allows.
     #[error("the model is too large for this device: {0}\n  = run with `--backend cpu`, or pick another `--device`")]

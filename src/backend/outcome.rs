@@ -1,9 +1,9 @@
 //! What a back end hands back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::DeviceError;
-use crate::stats::{Layout, Summary};
+use crate::stats::{CHUNK, Layout, Summary};
 
 /// Describes the first `replicas` of a job's replicas, and no part of any other.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Failure {
     /// The lowest of their numbers, and that replica's position.
     pub first: u64,
     pub position: f64,
+    /// The chunks that hold them, each as a replica's number divided by [`CHUNK`].
+    pub chunks: BTreeSet<u64>,
 }
 
 /// All that one replica recorded.
@@ -55,7 +57,7 @@ impl Outcome {
     }
 
     pub fn note_failure(&mut self, status: u32, replica: u64, position: f64) {
-        self.add_failures(status, Failure { count: 1, first: replica, position });
+        self.add_failures(status, 1, replica, position).chunks.insert(replica / CHUNK);
     }
 
     /// Adds the outcome of other replicas.
@@ -64,18 +66,20 @@ impl Outcome {
         self.stopped += other.stopped;
         self.steps += other.steps;
         for (status, failure) in other.failures {
-            self.add_failures(status, failure);
+            self.add_failures(status, failure.count, failure.first, failure.position).chunks.extend(failure.chunks);
         }
         self.summary.merge(&other.summary);
         self.samples.extend(other.samples);
         self.fault = self.fault.take().or(other.fault);
     }
 
-    fn add_failures(&mut self, status: u32, more: Failure) {
-        let known = self.failures.entry(status).or_insert(Failure { count: 0, ..more });
-        known.count += more.count;
-        if more.first < known.first {
-            (known.first, known.position) = (more.first, more.position);
+    fn add_failures(&mut self, status: u32, count: u64, first: u64, position: f64) -> &mut Failure {
+        let known =
+            self.failures.entry(status).or_insert(Failure { count: 0, first, position, chunks: BTreeSet::new() });
+        known.count += count;
+        if first < known.first {
+            (known.first, known.position) = (first, position);
         }
+        known
     }
 }

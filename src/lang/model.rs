@@ -46,6 +46,10 @@ impl Model {
         self.sources.text(0)
     }
 
+    pub(crate) fn method(&self) -> Option<Method> {
+        self.time.as_ref()?.method
+    }
+
     /// Renders a mistake that was found after checking.
     pub(crate) fn error(&self, diagnostic: Diagnostic) -> ModelError {
         diagnostic.render(&self.sources)

@@ -13,6 +13,7 @@ mod replica;
 pub use fault::{Cause, Fault};
 
 use crate::ir::{Builder, Precision, Program, Shape};
+use crate::lang::model::{Method, Solver};
 use crate::lang::source::Span;
 use crate::lang::{Model, ModelError};
 use clock::Driver;
@@ -69,11 +70,13 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
     let operations_per_step = (builder.size() - before_pass) as u64;
 
     let own_outputs = model.outputs.len();
-    let is_stiff = driver.stiffness();
+    // With and without `stiff` the cells are the same, so that the outcomes of the two programs merge.
+    let may_be_stiff = matches!(model.method(), Some(Method::Adaptive { solver: Solver::Auto, .. }));
     let finish = builder.block(|| {
         observe::write_outputs(&replica, driver.distance());
-        if let Some(is_stiff) = is_stiff {
-            builder.output(own_outputs as u32, is_stiff.get().select(1.0, 0.0));
+        if may_be_stiff {
+            let is_stiff = driver.stiffness().map_or(builder.constant(false), |flag| flag.get());
+            builder.output(own_outputs as u32, is_stiff.select(1.0, 0.0));
         }
     });
     let program = builder.finish(Shape {
@@ -84,7 +87,7 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         row: rows.row,
         steps: replica.steps,
         position: replica.failed_at,
-        outputs: own_outputs as u32 + u32::from(is_stiff.is_some()),
+        outputs: own_outputs as u32 + u32::from(may_be_stiff),
         series: model.traces.len() as u32,
         rows: rows.count(),
     });
@@ -92,7 +95,7 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         program,
         faults: replica.faults.take(),
         trace_rows: rows.of_traces.clone(),
-        stiffness_output: is_stiff.map(|_| own_outputs),
+        stiffness_output: may_be_stiff.then_some(own_outputs),
         operations_per_step,
         warnings: replica.warnings.take(),
     })

@@ -1,6 +1,6 @@
-//! Results as tables, JSON and plots.
+//! Results as JSON and plots. Each result also displays as the tables that the command line prints.
 
-mod digits;
 mod json;
+pub(crate) mod table;
 
 pub use json::json;

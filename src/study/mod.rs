@@ -1,3 +1,40 @@
 //! From a model to its results: the pilot, the choice of machine and precision, and the runs.
 
+mod bench;
+mod builtin;
+mod choice;
+mod engine;
+mod error;
+mod failures;
+mod laws;
+mod memo;
+mod options;
+mod outline;
+mod paired;
+mod pilot;
 pub mod results;
+mod rounding;
+mod run;
+mod runner;
+mod statistics;
+mod verify;
+mod warnings;
+mod work;
+
+pub use bench::{Bench, Benchmark};
+pub use builtin::{BUILT_IN, BuiltIn};
+pub use engine::{Engine, Study};
+pub use error::Error;
+pub use options::Options;
+pub use outline::Outline;
+pub use verify::{Check, CheckKind, Largest, Verification};
+
+/// Does two things at once. The second gets a thread of its own, since it may wait long for a device.
+fn together<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    const STACK_BYTES: usize = 8 << 20;
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let second = thread.spawn_scoped(scope, second).expect("the system allows one more thread");
+        (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

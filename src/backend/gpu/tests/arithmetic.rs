@@ -3,7 +3,8 @@
 use super::{sampled, shaders::validate, test_gpu};
 use crate::backend::gpu::wgsl;
 use crate::ir::{
-    Binary, Constant, Control, Op, Precision, Program, Stmt, Table, TableId, Type, Unary, Value, VarId, Variable, status,
+    Binary, Constant, Control, Op, Precision, Program, Stmt, Table, TableId, Type, Unary, Value, VarId, Variable,
+    status,
 };
 
 const BOTH: [Precision; 2] = [Precision::F32, Precision::F64];
@@ -120,7 +121,8 @@ fn fast_math_hides_no_nan() {
             formulas.output(Type::Real, Op::Binary(op, a, b));
         }
         formulas.output(Type::Real, Op::MulAdd(z, zero, one));
-        let exact = |z: f64, same: f64| vec![z / same, z - same, z + -z, 0.0 * z, z * 0.0, 0.0 / z, z / 0.0, z * 0.0 + 1.0];
+        let exact =
+            |z: f64, same: f64| vec![z / same, z - same, z + -z, 0.0 * z, z * 0.0, 0.0 / z, z / 0.0, z * 0.0 + 1.0];
         formulas.expect(&inputs.map(|z| exact(z, z)));
     }
 }

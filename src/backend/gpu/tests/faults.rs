@@ -32,7 +32,9 @@ fn what_a_device_cannot_do_is_refused_before_it_runs() {
     assert!(refusal(&gpu, &sums(Precision::F32, 0, 5_000)).contains("has room for 16384"));
     assert!(refusal(&gpu, &sums(Precision::F32, 0, u32::MAX)).contains("has room for 16384"));
     assert!(refusal(&gpu, &counter(1, 70_000)).contains("cuts them short after 65535"));
-    assert!(refusal(&gpu, &Program { tables: vec![Table::Ints(vec![0; 1 << 20])], ..counter(1, 1) }).contains("tables"));
+    assert!(
+        refusal(&gpu, &Program { tables: vec![Table::Ints(vec![0; 1 << 20])], ..counter(1, 1) }).contains("tables")
+    );
 
     let mut deep = counter(1, 1);
     let condition = Value(deep.types.len() as u32);
@@ -52,7 +54,8 @@ fn a_lost_device_leaves_what_had_finished() {
             gpu.0.handle.destroy();
         }
     };
-    let outcome = kernel.run(&Job { monitor: Monitor { progress: Some(&progress), interrupt: None }, ..job(&layout, 1 << 20) });
+    let outcome =
+        kernel.run(&Job { monitor: Monitor { progress: Some(&progress), interrupt: None }, ..job(&layout, 1 << 20) });
     assert!(matches!(outcome.fault, Some(DeviceError::Lost(_))), "{:?}", outcome.fault);
     assert!((3_000..8_000).contains(&outcome.replicas));
     let described = outcome.summary.describe(0);

@@ -37,7 +37,8 @@ fn job(layout: &Layout, replicas: u64) -> Job<'_> {
 
 /// Runs so many replicas, and brings them all back whole.
 fn sampled(gpu: &Gpu, program: &Program, replicas: u64) -> Outcome {
-    let outcome = gpu.compile(program, None).unwrap().run(&Job { samples: replicas, ..job(&layout(program), replicas) });
+    let outcome =
+        gpu.compile(program, None).unwrap().run(&Job { samples: replicas, ..job(&layout(program), replicas) });
     assert_eq!((outcome.replicas, &outcome.fault), (replicas, &None));
     outcome
 }

@@ -11,7 +11,10 @@ use crate::stats::CHUNK;
 
 /// Checks every replica of [`sums`] against Gauss's formula, and the totals against the replicas.
 fn check_sums(outcome: &Outcome, replicas: &Replicas, rows: u64) {
-    assert_eq!((outcome.replicas, outcome.samples.len() as u64, &outcome.fault), (replicas.len(), replicas.len(), &None));
+    assert_eq!(
+        (outcome.replicas, outcome.samples.len() as u64, &outcome.fault),
+        (replicas.len(), replicas.len(), &None)
+    );
     let (sum, mut steps, mut failed) = (|terms: u64| (terms * (terms + 1) / 2) as f64, 0, Vec::new());
     for (place, sample) in (0..).zip(&outcome.samples) {
         let number = replicas.number(place);
@@ -25,7 +28,8 @@ fn check_sums(outcome: &Outcome, replicas: &Replicas, rows: u64) {
         failed.extend(fails.then_some(number));
     }
     assert_eq!(outcome.steps, steps);
-    let failure = failed.first().map(|&first| Failure { count: failed.len() as u64, first, position: 6.5 });
+    let chunks = failed.iter().map(|number| number / crate::stats::CHUNK).collect();
+    let failure = failed.first().map(|&first| Failure { count: failed.len() as u64, first, position: 6.5, chunks });
     assert_eq!(outcome.failures.get(&status::FIRST_FAILURE), failure.as_ref());
     for cell in 2..2 + rows as usize {
         let recorded = outcome.samples.iter().filter(|sample| !sample.cells[cell].is_nan()).count();

@@ -10,7 +10,8 @@ use crate::ir::{Builder, Precision, Shape, status};
 /// With no capability that the device is not asked for.
 pub fn validate(text: &str, precision: Precision) {
     let module = naga::front::wgsl::parse_str(text).unwrap_or_else(|error| panic!("{}", error.emit_to_string(text)));
-    let capabilities = Capabilities::IMMEDIATES | precision.pick(Capabilities::empty(), Capabilities::FLOAT64 | Capabilities::SHADER_INT64);
+    let capabilities = Capabilities::IMMEDIATES
+        | precision.pick(Capabilities::empty(), Capabilities::FLOAT64 | Capabilities::SHADER_INT64);
     if let Err(error) = Validator::new(ValidationFlags::all(), capabilities).validate(&module) {
         panic!("{}", error.emit_to_string(text));
     }
@@ -18,7 +19,9 @@ pub fn validate(text: &str, precision: Precision) {
 
 #[test]
 fn shaders_are_valid_with_arrays_near_or_far_and_either_drawer() {
-    for (precision, room, host_draws) in [(Precision::F32, 32, true), (Precision::F64, 32, false), (Precision::F64, 999, true)] {
+    for (precision, room, host_draws) in
+        [(Precision::F32, 32, true), (Precision::F64, 32, false), (Precision::F64, 999, true)]
+    {
         let text = wgsl(&sums(precision, 5, room), host_draws);
         assert_eq!(text.contains("var<workgroup> history_"), room == 32);
         validate(&text, precision);
@@ -44,10 +47,13 @@ fn the_host_uploads_only_what_differs_and_is_read() {
         });
         let pass = p.block(|| status.set(status::DONE));
         let finish = p.block(|| p.output(0, common.get() + own.get() + chosen.get() + list.get(steps.get())));
-        let program = p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 1, series: 0, rows: 0 });
+        let program =
+            p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 1, series: 0, rows: 0 });
         let shader = Shader::new(&program, true, 0);
         validate(&shader.text, Precision::F32);
-        Vec::from_iter(shader.columns.drawn.iter().map(|drawn| program.variables[drawn.variable.0 as usize].name.clone()))
+        Vec::from_iter(
+            shader.columns.drawn.iter().map(|drawn| program.variables[drawn.variable.0 as usize].name.clone()),
+        )
     };
     assert_eq!(drawn(false), ["own", "chosen"]);
     assert!(drawn(true).is_empty());

@@ -1,0 +1,164 @@
+//! The commands and their options. The doc comments are the text of `--help`.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+
+use super::count;
+use crate::{Backend, Draw, Error, Model, Options, Overrides, Precision};
+
+/// Monte Carlo simulation of dynamic systems on any GPU: describe one replica, run millions
+#[derive(Parser)]
+#[command(name = "grapeshot", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  grapeshot run cannon -n 1M
+  grapeshot models cannon > mine.shot && grapeshot run mine.shot
+
+Exit status: 0 done, 1 the machine failed or `verify` disagrees, 2 wrong command or model,
+3 replicas failed, 130 interrupted")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the ensemble and print its statistics
+    #[command(after_help = "Examples:
+  grapeshot run cannon -n 1M
+  grapeshot run cannon --set v0=950 --with 'output far = impact > 7500' --json")]
+    Run(Run),
+
+    /// Check a model and describe it
+    #[command(after_help = "Examples:\n  grapeshot check cannon\n  grapeshot check cannon --wgsl")]
+    Check {
+        /// A .shot file, or the name of a built-in model
+        model: PathBuf,
+        /// Print the compute shader instead
+        #[arg(long, conflicts_with = "json")]
+        wgsl: bool,
+        #[command(flatten)]
+        study: StudyArgs,
+    },
+
+    /// List the built-in models, or print one to start from
+    #[command(after_help = "Examples:\n  grapeshot models\n  grapeshot models cannon > mine.shot")]
+    Models {
+        /// The model to print
+        name: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+
+    /// List the GPU adapters and what each supports
+    #[command(after_help = "Example:\n  grapeshot devices")]
+    Devices {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+
+    /// Compare a run with the CPU reference and with a finer step, and check its noise
+    #[command(after_help = "Example:\n  grapeshot verify cannon -n 20k --backend gpu")]
+    Verify {
+        /// A .shot file, or the name of a built-in model
+        model: PathBuf,
+        #[command(flatten)]
+        study: StudyArgs,
+    },
+
+    /// Time whole jobs, from the seed to the finished statistics
+    #[command(after_help = "Examples:\n  grapeshot bench\n  grapeshot bench cannon -n 2^20 --backend gpu")]
+    Bench {
+        /// Files or built-in names [default: all the built-in models]
+        #[arg(value_name = "MODEL")]
+        models: Vec<PathBuf>,
+        #[command(flatten)]
+        study: StudyArgs,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A .shot file, or the name of a built-in model
+    pub model: PathBuf,
+    /// Keep the traces of the first K replicas
+    #[arg(long, value_name = "K", default_value = "0", hide_default_value = true, value_parser = count::parse::<u64>)]
+    pub paths: u64,
+    #[command(flatten)]
+    pub study: StudyArgs,
+}
+
+/// Clap would take a bare `Option` for an argument that may be missing.
+type Auto<T> = Option<T>;
+
+/// The options of every command that takes a model.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct StudyArgs {
+    /// How many replicas: 1000, 1e6, 200k, 1M, 2^20
+    #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true, value_parser = count::parse::<u64>)]
+    #[arg(default_value_t = Options::default().replicas)]
+    pub replicas: u64,
+    /// The same seed on the same device gives the same digits
+    #[arg(long, value_name = "S", allow_negative_numbers = true, default_value_t = Options::default().seed)]
+    pub seed: u64,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Exit with 0 when some replicas fail, and describe the survivors
+    #[arg(long)]
+    pub allow_failures: bool,
+    /// How many adaptive steps a replica may take
+    #[arg(long, value_name = "N", value_parser = count::parse::<u32>, default_value_t = Options::default().max_steps)]
+    pub max_steps: u32,
+
+    /// Replace the right side of a param or an input
+    #[arg(long, value_name = "NAME=EXPR", help_heading = "Changes to the model")]
+    pub set: Vec<String>,
+    /// Add a statement; a `time` or a `method` replaces the model's own
+    #[arg(long, value_name = "STATEMENT", help_heading = "Changes to the model")]
+    pub with: Vec<String>,
+    /// Change a param in every replica at model time T
+    #[arg(long, value_name = "T:NAME=VALUE", allow_hyphen_values = true, help_heading = "Changes to the model")]
+    pub change: Vec<String>,
+
+    /// `auto` takes a hardware GPU, unless there is none or the job is done sooner without one
+    #[arg(long, default_value = "auto", help_heading = "Machine")]
+    #[arg(value_parser = auto_or([("gpu", Backend::Gpu), ("cpu", Backend::Cpu)]))]
+    pub backend: Auto<Backend>,
+    /// Run on the GPU whose name contains this; see `grapeshot devices`
+    #[arg(long, value_name = "NAME", help_heading = "Machine")]
+    pub device: Option<String>,
+    /// `auto` takes f32, unless rounding would move a result
+    #[arg(long, default_value = "auto", help_heading = "Machine")]
+    #[arg(value_parser = auto_or([("f32", Precision::F32), ("f64", Precision::F64)]))]
+    pub precision: Auto<Precision>,
+    /// Where inputs are drawn; `auto` takes the host, unless it could not keep the GPU busy
+    #[arg(long, default_value = "auto", help_heading = "Machine")]
+    #[arg(value_parser = auto_or([("host", Draw::Host), ("device", Draw::Device)]))]
+    pub draw: Auto<Draw>,
+}
+
+fn auto_or<T: Copy + Send + Sync + 'static>(choices: [(&'static str, T); 2]) -> impl TypedValueParser<Value = Auto<T>> {
+    PossibleValuesParser::new(["auto", choices[0].0, choices[1].0])
+        .map(move |word| choices.iter().find(|(name, _)| *name == word).map(|&(_, choice)| choice))
+}
+
+impl StudyArgs {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { set: self.set.clone(), with: self.with.clone(), changes: self.change.clone() }
+    }
+
+    pub fn load(&self, model: &Path) -> Result<Model, Error> {
+        Model::load(model, &self.overrides())
+    }
+
+    pub fn options(&self) -> Options {
+        let Self { replicas, seed, backend, precision, draw, max_steps, allow_failures, .. } = *self;
+        let device = self.device.clone();
+        Options { replicas, seed, backend, device, precision, draw, max_steps, allow_failures, paths: 0 }
+    }
+}

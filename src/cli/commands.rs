@@ -1,0 +1,100 @@
+//! What each command does.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Trouble;
+use super::args::{Command, Run, StudyArgs};
+use super::progress::monitored;
+use super::terminal::{print, warn};
+use crate::backend::cpu;
+use crate::digits::count;
+use crate::report::{self, table};
+use crate::results::FORMAT;
+use crate::{BUILT_IN, Benchmark, BuiltIn, Engine, Error, Options, adapters};
+
+pub fn dispatch(command: Command) -> Result<(), Trouble> {
+    match command {
+        Command::Run(arguments) => run(&arguments),
+        Command::Check { model, wgsl, study } => check(&model, wgsl, &study),
+        Command::Models { name, json } => models(name.as_deref(), json),
+        Command::Devices { json } => devices(json),
+        Command::Verify { model, study } => verify(&model, &study),
+        Command::Bench { models, study } => bench(models, &study),
+    }
+}
+
+fn show(result: &(impl Serialize + Display), json: bool) -> Result<(), Trouble> {
+    print(&if json { report::json(result) } else { result.to_string() })
+}
+
+fn run(arguments: &Run) -> Result<(), Trouble> {
+    let model = arguments.study.load(&arguments.model)?;
+    let options = Options { paths: arguments.paths, ..arguments.study.options() };
+    let outcome = monitored(&Engine::new(), &model, &options, |study| study.run());
+    if let Some(results) = outcome.as_ref().map_or_else(Error::results, Some) {
+        show(results, arguments.study.json)?;
+        warn(&results.warnings);
+    }
+    Ok(outcome.map(drop)?)
+}
+
+fn check(model: &Path, wgsl: bool, arguments: &StudyArgs) -> Result<(), Trouble> {
+    let (engine, model, options) = (Engine::new(), arguments.load(model)?, arguments.options());
+    let study = engine.study(&model, &options);
+    if wgsl {
+        return print(&study.wgsl()?);
+    }
+    let outline = study.outline()?;
+    show(&outline, arguments.json)?;
+    warn(&outline.warnings);
+    Ok(())
+}
+
+fn models(name: Option<&str>, json: bool) -> Result<(), Trouble> {
+    let named = name.map(BuiltIn::named).transpose()?;
+    if json {
+        let entry = |model: &BuiltIn| json!({"name": model.name, "summary": model.summary(), "text": model.text});
+        let models: Vec<_> = named.as_ref().map_or(BUILT_IN, std::slice::from_ref).iter().map(entry).collect();
+        return print(&report::json(&json!({"format": FORMAT, "models": models})));
+    }
+    print(&named.map_or_else(table::models, |model| model.text.to_owned()))
+}
+
+fn devices(json: bool) -> Result<(), Trouble> {
+    let (adapters, cpu) = (adapters(), cpu::description());
+    if json {
+        return print(&report::json(&json!({"format": FORMAT, "adapters": adapters, "cpu": cpu})));
+    }
+    print(&table::devices(&adapters, &cpu))
+}
+
+fn verify(model: &Path, arguments: &StudyArgs) -> Result<(), Trouble> {
+    let found = monitored(&Engine::new(), &arguments.load(model)?, &arguments.options(), |study| study.verify())?;
+    show(&found, arguments.json)?;
+    warn(&found.warnings);
+    if let Some(check) = found.checks.iter().find(|check| !check.ok) {
+        return Err(Trouble::Disagreement(check.kind));
+    }
+    if found.failed == found.replicas || (found.failed > 0 && !arguments.allow_failures) {
+        return Err(Trouble::FailedInVerify(format!("{} of {}", count(found.failed), count(found.replicas))));
+    }
+    Ok(())
+}
+
+fn bench(mut paths: Vec<PathBuf>, arguments: &StudyArgs) -> Result<(), Trouble> {
+    if paths.is_empty() {
+        paths.extend(BUILT_IN.iter().map(|model| model.name.into()));
+    }
+    let models = paths.iter().map(|path| arguments.load(path)).collect::<Result<Vec<_>, _>>()?;
+    let (engine, options) = (Engine::new(), arguments.options());
+    let runs = models.iter().map(|model| monitored(&engine, model, &options, |study| study.bench()));
+    let runs = runs.collect::<Result<Vec<_>, _>>();
+    if let Err(Error::Failed(results)) = &runs {
+        warn(&results.warnings);
+    }
+    show(&Benchmark::from(runs?), arguments.json)
+}

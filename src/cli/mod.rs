@@ -1,0 +1,59 @@
+//! The command line: a thin front over the library.
+
+mod args;
+mod commands;
+mod count;
+mod progress;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+use crate::{CheckKind, Error};
+
+/// Runs the `grapeshot` command on these arguments, the first of which is its name. Returns the exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let result = match args::Arguments::try_parse_from(arguments) {
+        Ok(arguments) => commands::dispatch(arguments.command),
+        Err(usage) => {
+            usage.print().ok();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let Err(trouble) = result else { return 0 };
+    terminal::complain(&trouble);
+    trouble.status()
+}
+
+/// Why a command does not end with status 0.
+#[derive(Debug, thiserror::Error)]
+enum Trouble {
+    #[error(transparent)]
+    Study(#[from] Error),
+    #[error("cannot write the result: {0}")]
+    Output(std::io::Error),
+    #[error("the verification failed\n  = {}", advice(*.0))]
+    Disagreement(CheckKind),
+    #[error("{0} replicas failed\n  = `grapeshot run` says why, and `--allow-failures` accepts the survivors")]
+    FailedInVerify(String),
+}
+
+impl Trouble {
+    fn status(&self) -> u8 {
+        match self {
+            Self::Study(Error::Device { .. }) | Self::Output(_) | Self::Disagreement(_) => 1,
+            Self::Study(Error::Model(_) | Error::Input(_)) => 2,
+            Self::Study(Error::Failed(_)) | Self::FailedInVerify(_) => 3,
+            Self::Study(Error::Interrupted(_)) => 130,
+        }
+    }
+}
+
+fn advice(failed: CheckKind) -> &'static str {
+    match failed {
+        CheckKind::Backend => "the back end differs from the reference: try `--precision f64`, or `--backend cpu`",
+        CheckKind::Step => "the result depends on the step: use a smaller `dt` or `rtol`, or a method of higher order",
+        CheckKind::Noise => "the replicas are not alike and independent, so `se` misleads: look at uses of `replica`",
+    }
+}

@@ -1,0 +1,48 @@
+//! Results to standard output, and warnings and errors to standard error.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use super::Trouble;
+use crate::Error;
+use crate::results::Warning;
+
+const RED: u8 = 31;
+const YELLOW: u8 = 33;
+
+/// A reader that has seen enough, such as `head`, is no trouble.
+pub fn print(text: &str) -> Result<(), Trouble> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Trouble::Output(error)),
+        _ => Ok(()),
+    }
+}
+
+pub fn warn(warnings: &[Warning]) {
+    for Warning { message, advice } in warnings {
+        let advice = advice.as_ref().map_or(String::new(), |advice| format!("\n  = {advice}"));
+        say(&format!("{}: {message}{advice}", label("warning", YELLOW)));
+    }
+}
+
+pub fn complain(trouble: &Trouble) {
+    match trouble {
+        Trouble::Study(Error::Model(mistake)) if in_colour() => say(mistake.coloured()),
+        Trouble::Study(Error::Model(_) | Error::Interrupted(_)) => say(&trouble.to_string()),
+        _ => say(&format!("{}: {trouble}", label("error", RED))),
+    }
+}
+
+/// If standard error is closed, there is nowhere left to say so.
+fn say(message: &str) {
+    writeln!(io::stderr(), "{message}").ok();
+}
+
+fn in_colour() -> bool {
+    let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    io::stderr().is_terminal() && !unwanted && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+fn label(word: &str, colour: u8) -> String {
+    if in_colour() { format!("\x1b[1;{colour}m{word}\x1b[0m") } else { word.to_owned() }
+}

@@ -1,0 +1,66 @@
+//! Why a study gave no result, or not a whole one.
+
+use super::results::Results;
+use crate::backend::DeviceError;
+use crate::digits::count;
+use crate::lang::ModelError;
+
+/// Why a study gave no result, or not a whole one. A second line, if there is one, says what to do.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Your input: the model is wrong.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    /// Your input: an option is wrong, or the model's file cannot be read.
+    #[error("{0}")]
+    Input(String),
+    /// The machine failed us.
+    #[error("{cause}")]
+    Device {
+        /// How it failed.
+        cause: DeviceError,
+        /// What had finished, if the run had begun.
+        partial: Option<Box<Results>>,
+    },
+    /// Replicas failed. The results describe the others.
+    #[error("{}", failed(.0))]
+    Failed(Box<Results>),
+    /// The monitor's flag was raised. A run still gives the replicas that had finished.
+    #[error("{}", interrupted(.0.as_deref()))]
+    Interrupted(Option<Box<Results>>),
+}
+
+impl Error {
+    /// What was found in spite of the error.
+    pub fn results(&self) -> Option<&Results> {
+        match self {
+            Self::Model(_) | Self::Input(_) => None,
+            Self::Failed(results) => Some(results),
+            Self::Device { partial, .. } | Self::Interrupted(partial) => partial.as_deref(),
+        }
+    }
+}
+
+impl From<DeviceError> for Error {
+    fn from(cause: DeviceError) -> Self {
+        Self::Device { cause, partial: None }
+    }
+}
+
+fn failed(results: &Results) -> String {
+    if results.failed == results.replicas {
+        return "no replica survived".to_owned();
+    }
+    let (failed, all) = (count(results.failed), count(results.replicas));
+    format!("{failed} of {all} replicas failed\n  = mend the model, or accept the survivors with `--allow-failures`")
+}
+
+fn interrupted(partial: Option<&Results>) -> String {
+    match partial {
+        Some(results) => {
+            format!("interrupted after {} of {} replicas", count(results.replicas), count(results.requested))
+        }
+        None => "interrupted".to_owned(),
+    }
+}

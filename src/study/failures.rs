@@ -1,0 +1,51 @@
+//! Failed replicas by cause, in the model's words.
+
+use std::cmp::Reverse;
+
+use super::Study;
+use super::results::Failure;
+use super::runner::{Target, Totals, Variant};
+use crate::backend::{self, Replicas};
+use crate::lower::{Cause, Fault};
+
+impl Study<'_> {
+    /// The most frequent first.
+    pub(super) fn failures(self, target: &Target, totals: &Totals) -> Vec<Failure> {
+        let mut failures: Vec<Failure> = totals
+            .failures()
+            .map(|(fault, failure)| {
+                let vague = self.describe(fault, failure);
+                let exact = (fault.cause == Cause::SomeState).then(|| self.look_closer(target, totals.variant, &vague));
+                exact.flatten().unwrap_or(vague)
+            })
+            .collect();
+        failures.sort_by_key(|failure| (Reverse(failure.count), failure.replica));
+        failures
+    }
+
+    /// Runs the first of these replicas again with a check in every step. The CPU compiles the sooner, but its
+    /// rounding may spare a replica that failed on a GPU.
+    fn look_closer(self, target: &Target, variant: Variant, vague: &Failure) -> Option<Failure> {
+        let on = |target: &Target| {
+            let careful = Variant { careful: true, ..variant };
+            let totals = self.sample(target, careful, Replicas::List(vec![vague.replica])).ok()?;
+            totals.failures().next().map(|(fault, failure)| self.describe(fault, failure))
+        };
+        let exact = on(&Target::cpu(target.precision)).or_else(|| on(target))?;
+        let shared = vague.count > 1 && exact.cause != vague.cause;
+        let cause = if shared { format!("{}; in the first, {}", vague.cause, exact.cause) } else { exact.cause };
+        Some(Failure { cause, count: vague.count, ..exact })
+    }
+
+    fn describe(self, fault: &Fault, failure: &backend::Failure) -> Failure {
+        let sources = &self.model.sources;
+        Failure {
+            cause: fault.cause.to_string(),
+            count: failure.count,
+            replica: failure.first,
+            time: self.model.time.as_ref().map_or(0.0, |time| time.at(failure.position)),
+            line: sources.line(fault.span),
+            file: sources.name(fault.span.source).to_owned(),
+        }
+    }
+}

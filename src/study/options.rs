@@ -1,0 +1,77 @@
+//! How a model is to be run.
+
+use super::Error;
+use super::results::{Backend, Draw};
+use crate::ir::Precision;
+
+/// How a model is to be run. Each field is an option of the command line, and `None` is its `auto`.
+///
+/// ```
+/// use grapeshot::{Options, Precision};
+///
+/// let options = Options { replicas: 1_000_000, precision: Some(Precision::F64), ..Options::default() };
+/// assert_eq!(options.seed, 1);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// How many replicas to run. Memory does not grow with it.
+    pub replicas: u64,
+    /// The same seed on the same device gives the same digits.
+    pub seed: u64,
+    /// By default a hardware GPU, unless there is none or the job is done sooner without one.
+    pub backend: Option<Backend>,
+    /// A part of the name of the GPU to use.
+    pub device: Option<String>,
+    /// By default f32, unless rounding would move a result.
+    pub precision: Option<Precision>,
+    /// By default the host, unless it could not keep the GPU busy.
+    pub draw: Option<Draw>,
+    /// How many adaptive steps a replica may take before it fails.
+    pub max_steps: u32,
+    /// The traces of so many of the first replicas are kept.
+    pub paths: u64,
+    /// Whether a run in which some replicas fail, but not all, is a success.
+    pub allow_failures: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            replicas: 100_000,
+            seed: 1,
+            backend: None,
+            device: None,
+            precision: None,
+            draw: None,
+            max_steps: 10_000_000,
+            paths: 0,
+            allow_failures: false,
+        }
+    }
+}
+
+impl Options {
+    /// Past this, replicas' numbers are no longer exact in f64.
+    const MOST_REPLICAS: u64 = 1 << 53;
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let on_cpu = self.backend == Some(Backend::Cpu);
+        let mistake = if !(1..=Self::MOST_REPLICAS).contains(&self.replicas) {
+            "`-n` must be between 1 and 2^53"
+        } else if self.max_steps == 0 {
+            "`--max-steps` must be at least 1"
+        } else if on_cpu && self.device.is_some() {
+            "`--device` picks a GPU, but `--backend cpu` uses none\n  = leave out one of the two"
+        } else if on_cpu && self.draw == Some(Draw::Device) {
+            "`--draw device` draws on a GPU, but `--backend cpu` uses none\n  = leave out one of the two"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Input(mistake.to_owned()))
+    }
+
+    /// The back end that the options insist on. To name a device is to ask for the GPU.
+    pub(super) fn pinned_backend(&self) -> Option<Backend> {
+        self.backend.or(self.device.as_ref().map(|_| Backend::Gpu))
+    }
+}

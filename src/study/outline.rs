@@ -1,0 +1,109 @@
+//! A model described without running it.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::choice::draw_for;
+use super::results::{Draw, FORMAT, Warning};
+use super::runner::Variant;
+use super::statistics::method_name;
+use super::{Error, Study};
+use crate::backend::gpu;
+use crate::digits::short;
+use crate::ir::Precision;
+use crate::lang::Model;
+use crate::lang::model::{Expr, Method, TimeAxis};
+
+/// What a model holds. It serialises to the JSON of `check --json`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The version of the JSON layout.
+    pub format: u32,
+    /// The model's name.
+    pub model: String,
+    /// The value of each param.
+    pub params: IndexMap<String, f64>,
+    /// The names of the inputs.
+    pub inputs: Vec<String>,
+    /// The names of the white noises.
+    pub noises: Vec<String>,
+    /// The states that have a `d/dt`.
+    pub continuous_states: Vec<String>,
+    /// The states that hold their values between handlers.
+    pub discrete_states: Vec<String>,
+    /// The time axis in words, such as `t from 0 to 50 s`.
+    pub time: Option<String>,
+    /// The method and its options, such as `rk4 dt 0.008`.
+    pub method: Option<String>,
+    /// Roughly how many operations one step of one replica takes.
+    pub operations_per_step: u64,
+    /// The names of the outputs.
+    pub outputs: Vec<String>,
+    /// The number of times of each trace.
+    pub traces: IndexMap<String, usize>,
+    /// What looks doubtful in the model.
+    pub warnings: Vec<Warning>,
+}
+
+impl Study<'_> {
+    /// Describes the model, and finds the mistakes that only compiling it shows. No replica runs.
+    ///
+    /// # Errors
+    /// [`Error::Model`] or [`Error::Input`].
+    pub fn outline(self) -> Result<Outline, Error> {
+        self.options.check()?;
+        let (model, lowered) = (self.model, self.lowered(self.likely_precision(), Variant::default())?);
+        let states = |continuous: bool| {
+            let states = model.states.iter().filter(|state| state.equation.is_some() == continuous);
+            states.map(|state| state.name.clone()).collect()
+        };
+        Ok(Outline {
+            format: FORMAT,
+            model: model.name().to_owned(),
+            params: model.params.iter().cloned().collect(),
+            inputs: model.inputs.iter().map(|input| input.name.clone()).collect(),
+            noises: model.noises.clone(),
+            continuous_states: states(true),
+            discrete_states: states(false),
+            time: model.time.as_ref().map(|time| time_in_words(model, time)),
+            method: model.method().map(method_in_words),
+            operations_per_step: lowered.operations_per_step,
+            outputs: model.outputs.iter().map(|output| output.name.clone()).collect(),
+            traces: model.traces.iter().map(|trace| (trace.observable.name.clone(), trace.times.len())).collect(),
+            warnings: model.lowering_warnings(&lowered),
+        })
+    }
+
+    /// The compute shader that a run on a GPU would start with. No device is opened.
+    ///
+    /// # Errors
+    /// [`Error::Model`] or [`Error::Input`].
+    pub fn wgsl(self) -> Result<String, Error> {
+        let survey = self.survey()?;
+        let draw = self.options.draw.unwrap_or(draw_for(survey.work).0);
+        Ok(gpu::wgsl(&self.lowered(self.likely_precision(), survey.variant)?.program, draw == Draw::Host))
+    }
+
+    fn likely_precision(self) -> Precision {
+        self.first_precision().target.precision
+    }
+}
+
+fn time_in_words(model: &Model, time: &TimeAxis) -> String {
+    let end = match model[time.length].expr {
+        Expr::Number(length) => short(time.at(length)),
+        _ => "an end that differs between replicas".to_owned(),
+    };
+    let unit = time.unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
+    format!("{} from {} to {end}{unit}", time.name, short(time.start))
+}
+
+fn method_in_words(method: Method) -> String {
+    let options = match method {
+        Method::Fixed { dt, .. } => vec![("dt", Some(dt))],
+        Method::Adaptive { rtol, atol, dtmax, .. } => vec![("rtol", Some(rtol)), ("atol", atol), ("dtmax", dtmax)],
+    };
+    let given = options.into_iter().filter_map(|(name, value)| Some(format!(" {name} {}", short(value?))));
+    method_name(method).to_owned() + &given.collect::<String>()
+}

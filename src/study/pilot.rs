@@ -1,0 +1,120 @@
+//! A few replicas on the reference, which place the bins, measure the work and reveal stiffness.
+
+use rand::rngs::Xoshiro128PlusPlus;
+use rand::{Rng, SeedableRng};
+
+use super::runner::{Target, Variant, has_failed};
+use super::work::Work;
+use super::{Error, Study};
+use crate::backend::{Replicas, Sample};
+use crate::ir::Precision;
+use crate::lang::Model;
+use crate::lang::model::{Expr, Method};
+
+const MOST: u64 = 256;
+const FEWEST: u64 = 32;
+/// The pilot shrinks so as to stay within so many operations.
+const BUDGET: f64 = 1e9;
+
+/// What must be known before a device can be chosen. It is the same on every machine.
+pub(super) struct Survey {
+    /// The pilot's replicas, rising.
+    pub numbers: Vec<u64>,
+    pub work: Work,
+    pub variant: Variant,
+    /// The replicas that had to run to measure the work.
+    scouts: Vec<Sample>,
+}
+
+/// The pilot's replicas on the reference.
+pub(super) struct Pilot {
+    /// In the order of their numbers.
+    pub samples: Vec<Sample>,
+    /// The form of the program that they needed.
+    pub variant: Variant,
+}
+
+impl Pilot {
+    pub fn all_failed(&self) -> bool {
+        self.samples.iter().all(has_failed)
+    }
+}
+
+impl Survey {
+    pub fn replicas(&self) -> Replicas {
+        Replicas::List(self.numbers.clone())
+    }
+}
+
+impl Study<'_> {
+    /// Runs nothing if the model says how many steps a replica takes, and otherwise the smallest pilot.
+    pub(super) fn survey(self) -> Result<Survey, Error> {
+        self.options.check()?;
+        let first = |count: u64| spread_subset(scatter(self.options.replicas, MOST), count as usize);
+        let (steps, variant, scouts) = match known_steps(self.model) {
+            Some(steps) => (steps, Variant::default(), Vec::new()),
+            None => {
+                let scouted = self.sample(&Target::REFERENCE, Variant::default(), Replicas::List(first(FEWEST)))?;
+                let outcome = scouted.outcome;
+                (outcome.steps as f64 / outcome.replicas as f64, scouted.variant, outcome.samples)
+            }
+        };
+        let work = Work::new(&*self.lowered(Precision::F64, variant)?, steps);
+        let size = ((BUDGET / work.total()) as u64).min(work.most_samples()).clamp(FEWEST, MOST);
+        Ok(Survey { numbers: first(size), work, variant, scouts })
+    }
+
+    pub(super) fn pilot(self, survey: &Survey) -> Result<Pilot, Error> {
+        let mut rest = survey.numbers.clone();
+        rest.retain(|number| survey.scouts.binary_search_by_key(number, |scout| scout.replica).is_err());
+        let totals = self.sample(&Target::REFERENCE, survey.variant, Replicas::List(rest))?;
+        let mut samples = [&survey.scouts[..], &totals.outcome.samples].concat();
+        samples.sort_by_key(|sample| sample.replica);
+        Ok(Pilot { samples, variant: totals.variant })
+    }
+}
+
+fn known_steps(model: &Model) -> Option<f64> {
+    let Some(time) = &model.time else { return Some(0.0) };
+    match (time.method?, &model[time.length].expr) {
+        (Method::Fixed { dt, .. }, &Expr::Number(length)) if length.is_finite() => Some((length / dt).ceil()),
+        _ => None,
+    }
+}
+
+/// One replica from each of `count` equal parts of the study, so that neither a trend nor a period in the
+/// replicas' numbers can hide from them.
+pub(super) fn scatter(replicas: u64, count: u64) -> Vec<u64> {
+    let count = count.min(replicas);
+    let edge = |part: u64| (u128::from(replicas) * u128::from(part) / u128::from(count)) as u64;
+    let mut random = Xoshiro128PlusPlus::seed_from_u64(count);
+    (0..count).map(|part| edge(part) + random.next_u64() % (edge(part + 1) - edge(part))).collect()
+}
+
+/// So many of at most 256 numbers, evenly spread and rising. A larger subset holds every smaller one.
+fn spread_subset(numbers: Vec<u64>, count: usize) -> Vec<u64> {
+    let mut ranked: Vec<_> = (0..=u8::MAX).map(u8::reverse_bits).zip(numbers).collect();
+    ranked.sort_unstable();
+    let mut subset: Vec<u64> = ranked.into_iter().take(count).map(|(_, number)| number).collect();
+    subset.sort_unstable();
+    subset
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_study_is_its_own_pilot() {
+        assert_eq!(spread_subset(scatter(5, MOST), 32), [0, 1, 2, 3, 4]);
+    }
+
+    #[test]
+    fn the_smallest_pilot_covers_the_study_and_is_part_of_larger_ones() {
+        let all = scatter(1 << 53, MOST);
+        let (few, more) = (spread_subset(all.clone(), 32), spread_subset(all, 100));
+        assert!(few.iter().map(|number| number >> 48).eq(0..32));
+        assert!(few.iter().all(|number| more.contains(number)));
+        assert!((8..=24).contains(&few.iter().filter(|&number| number % 2 == 0).count()));
+    }
+}

@@ -1,0 +1,102 @@
+//! Looks for signs that a target's arithmetic moves a result, by comparing it with the reference.
+
+use std::iter::zip;
+
+use super::paired::{Comparison, Difference};
+use super::pilot::{Pilot, scatter};
+use super::runner::{Target, Totals, Variant, has_failed};
+use super::work::Work;
+use super::{Error, Study, together};
+use crate::backend::{Replicas, Sample};
+use crate::digits::significant;
+use crate::ir::Precision;
+
+/// Rounding may move a statistic by this share of its final standard error.
+const SHARE: f64 = 0.2;
+
+enum Verdict {
+    Agrees,
+    /// More replicas might show a difference that matters.
+    Unsettled,
+    /// What the target does, in words that follow its name.
+    Differs(String),
+}
+
+impl Study<'_> {
+    /// What the target does wrong, if its twin of the pilot, or a larger trial after it, shows anything.
+    pub(super) fn doubt(
+        self,
+        target: &Target,
+        work: Work,
+        pilot: &Pilot,
+        twin: &[Sample],
+    ) -> Result<Option<String>, Error> {
+        let mut verdict = self.judge(pilot.variant, &pilot.samples, twin)?;
+        let size = self.trial_size(target, work);
+        if matches!(verdict, Verdict::Unsettled) && size >= 2 * twin.len() as u64 {
+            let trial = |target: &Target| {
+                self.sample(target, pilot.variant, Replicas::List(scatter(self.options.replicas, size)))
+            };
+            let (reference, other) = together(|| trial(&Target::REFERENCE), || trial(target));
+            verdict = self.judge(pilot.variant, &reference?.outcome.samples, &other?.outcome.samples)?;
+        }
+        Ok(if let Verdict::Differs(fault) = verdict { Some(fault) } else { None })
+    }
+
+    /// Overflow may strike too rarely for any pilot, so the first failure of each kind is tried on the reference.
+    pub(super) fn doubt_failures(self, totals: &Totals) -> Result<Option<String>, Error> {
+        let mut firsts: Vec<u64> = totals.failures().map(|(_, failure)| failure.first).collect();
+        firsts.sort_unstable();
+        let samples = self.sample(&Target::REFERENCE, totals.variant, Replicas::List(firsts))?.outcome.samples;
+        Ok(samples.iter().find(|sample| !has_failed(sample)).map(fails_alone))
+    }
+
+    /// A trial takes a small part of the study's time, or a millisecond if that is more.
+    fn trial_size(self, target: &Target, work: Work) -> u64 {
+        const PART: f64 = 1.0 / 32.0;
+        const MILLISECOND: f64 = 1e7;
+        const ENOUGH_FOR_SMALL_STUDIES: f64 = 4096.0;
+        let replicas = self.options.replicas;
+        let speedup = if target.gpu.is_some() { Work::GPU_SPEEDUP } else { 1.0 };
+        let in_no_time = (MILLISECOND / work.total()).min(ENOUGH_FOR_SMALL_STUDIES);
+        ((PART * replicas as f64 / speedup).max(in_no_time) as u64).min(work.most_samples()).min(replicas)
+    }
+
+    fn judge(self, variant: Variant, reference: &[Sample], other: &[Sample]) -> Result<Verdict, Error> {
+        if let Some((sample, _)) = zip(reference, other).find(|(a, b)| has_failed(a) != has_failed(b)) {
+            let hides = || format!("hides the failure of replica {}", sample.replica);
+            return Ok(Verdict::Differs(if has_failed(sample) { hides() } else { fails_alone(sample) }));
+        }
+        let (lowered, replicas) = (self.lowered(Precision::F64, variant)?, self.options.replicas);
+        let comparison = Comparison::of(reference, other);
+        let differences = comparison.differences(self.model, &lowered, replicas, SHARE);
+        if let Some(Difference { name, gap, .. }) = differences.iter().find(|found| !found.gap.is_allowed(SHARE)) {
+            return Ok(Verdict::Differs(format!("moves the {name} by {}", significant(gap.size.abs(), 2))));
+        }
+        let mut unsettled =
+            differences.iter().any(|found| found.gap.size.abs() + found.gap.own_se > found.gap.harmless(SHARE));
+        for (cell, output) in self.model.outputs.iter().enumerate() {
+            let (values, other_values) = (distinct(reference, cell), distinct(other, cell));
+            let se = comparison.final_se(cell, replicas);
+            // Values rounded to a coarse grid keep their mean and sd, but not their quantiles.
+            if se > 0.0 && comparison.rms(cell) > se && 8 * other_values < 7 * values {
+                return Ok(Verdict::Differs(format!("is too coarse for the spread of `{}`", output.name)));
+            }
+            // An output that jumps shows no rounding at all until a replica falls on the other side of a jump.
+            unsettled |= (output.is_condition || se > 0.0) && 2 * values < reference.len();
+        }
+        Ok(if unsettled { Verdict::Unsettled } else { Verdict::Agrees })
+    }
+}
+
+fn fails_alone(sample: &Sample) -> String {
+    format!("fails replica {}, which the reference does not", sample.replica)
+}
+
+fn distinct(samples: &[Sample], cell: usize) -> usize {
+    let mut values: Vec<f64> =
+        samples.iter().map(|sample| sample.cells[cell]).filter(|value| !value.is_nan()).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    values.len()
+}

@@ -1,0 +1,252 @@
+//! From the accumulators to the statistics that the model asks for, under the model's names.
+
+use std::iter::zip;
+
+use indexmap::IndexMap;
+
+use super::results::{
+    Against, Containment, Density, JointDensity, Output, Regression, SingleDensity, Test, TestKind, Trace,
+};
+use super::runner::Target;
+use crate::backend::Outcome;
+use crate::digits::short;
+use crate::lang::Model;
+use crate::lang::model::{self, Hypothesis, Kernel, Method, Scheme, Solver};
+use crate::lower::Lowered;
+use crate::stats::{self, AxisRequest, CpuSmoother, DensityRequest, RegressionRequest, Requests, Smoother};
+
+const OUTPUT_PERCENTILES: [f64; 9] = [0.1, 1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0, 99.9];
+const TRACE_PERCENTILES: [f64; 5] = [5.0, 25.0, 50.0, 75.0, 95.0];
+const CONTAINED: [f64; 3] = [0.5, 0.9, 0.99];
+/// So many of the first outputs get correlations, whose cost grows with the square of their number.
+const MOST_CORRELATED: usize = 32;
+
+/// What the accumulators must keep for this model.
+pub(super) fn requests(model: &Model) -> Requests {
+    Requests {
+        correlated: correlated(model).collect(),
+        regressions: model.regressions.iter().map(regression_request).collect(),
+        densities: model.densities.iter().map(density_request).collect(),
+    }
+}
+
+fn correlated(model: &Model) -> std::ops::Range<usize> {
+    0..if model.outputs.len() > 1 { model.outputs.len().min(MOST_CORRELATED) } else { 0 }
+}
+
+fn regression_request(regression: &model::Regression) -> RegressionRequest {
+    RegressionRequest { response: regression.response, predictors: regression.predictors.clone() }
+}
+
+fn density_request(density: &model::Density) -> DensityRequest {
+    let axis = |axis: &model::DensityAxis| AxisRequest { output: axis.output, width: axis.width, range: axis.range };
+    let kernel = density.kernel.map(|kernel| match kernel {
+        Kernel::Parzen => stats::Kernel::Parzen,
+        Kernel::Triangle => stats::Kernel::Triangle,
+        Kernel::Rect => stats::Kernel::Rect,
+    });
+    DensityRequest { axes: density.axes.iter().map(axis).collect(), kernel, points: density.points }
+}
+
+/// The cell of each of one trace's times.
+pub(super) fn trace_cells(lowered: &Lowered, series: usize) -> impl Iterator<Item = usize> {
+    let (outputs, width) = (lowered.program.outputs as usize, lowered.program.series as usize);
+    lowered.trace_rows[series].iter().map(move |&row| outputs + row as usize * width + series)
+}
+
+pub(super) fn method_name(method: Method) -> &'static str {
+    match method {
+        Method::Fixed { scheme: Scheme::Euler, .. } => "euler",
+        Method::Fixed { scheme: Scheme::Heun, .. } => "heun",
+        Method::Fixed { scheme: Scheme::Rk4, .. } => "rk4",
+        Method::Fixed { scheme: Scheme::Platen, .. } => "platen",
+        Method::Adaptive { solver: Solver::Auto, .. } => "auto",
+        Method::Adaptive { solver: Solver::Tsit5, .. } => "tsit5",
+        Method::Adaptive { solver: Solver::Rosenbrock, .. } => "rosenbrock",
+    }
+}
+
+fn defined(value: Option<f64>) -> f64 {
+    value.unwrap_or(f64::NAN)
+}
+
+pub(super) struct Statistics<'a> {
+    pub model: &'a Model,
+    pub lowered: &'a Lowered,
+    pub outcome: &'a Outcome,
+}
+
+impl Statistics<'_> {
+    /// The method that most replicas used.
+    pub fn method(&self) -> Option<&'static str> {
+        let stiff_share = self.lowered.stiffness_output.and_then(|cell| self.outcome.summary.describe(cell).mean);
+        self.model.method().map(|method| match method {
+            Method::Adaptive { solver: Solver::Auto, .. } if stiff_share > Some(0.5) => "rosenbrock",
+            Method::Adaptive { solver: Solver::Auto, .. } => "tsit5",
+            _ => method_name(method),
+        })
+    }
+
+    pub fn outputs(&self) -> IndexMap<String, Output> {
+        let (keys, probabilities) = self.percentiles(&OUTPUT_PERCENTILES);
+        let output = |(cell, observable): (usize, &model::Observable)| {
+            let found = self.outcome.summary.describe(cell);
+            let output = Output {
+                condition: observable.is_condition,
+                n: found.n,
+                mean: defined(found.mean),
+                se: defined(found.se),
+                ci95: if observable.is_condition { found.wilson95() } else { found.ci95() }.unwrap_or([f64::NAN; 2]),
+                sd: defined(found.sd),
+                min: defined(found.min),
+                max: defined(found.max),
+                range: defined(found.range),
+                sum: found.sum,
+                sum_sq: found.sum_sq,
+                min_replica: found.min_replica,
+                max_replica: found.max_replica,
+                skewness: defined(found.skewness),
+                kurtosis: defined(found.kurtosis),
+                quantiles: zip(keys.iter().cloned(), self.quantiles(cell, &probabilities)).collect(),
+            };
+            (observable.name.clone(), output)
+        };
+        self.model.outputs.iter().enumerate().map(output).collect()
+    }
+
+    pub fn correlation(&self) -> IndexMap<String, IndexMap<String, f64>> {
+        let row = |a: usize| {
+            let others = correlated(self.model).filter(|&b| b != a);
+            others.map(|b| (self.name(b), defined(self.outcome.summary.correlation(a, b)))).collect()
+        };
+        correlated(self.model).map(|a| (self.name(a), row(a))).collect()
+    }
+
+    pub fn traces(&self) -> IndexMap<String, Trace> {
+        let traces = self.model.traces.iter().enumerate();
+        traces.map(|(series, trace)| (trace.observable.name.clone(), self.trace(series, trace))).collect()
+    }
+
+    fn trace(&self, series: usize, trace: &model::Trace) -> Trace {
+        let time = self.model.time.as_ref().expect("a model with a trace has a time");
+        let (keys, probabilities) = self.percentiles(&TRACE_PERCENTILES);
+        let cells: Vec<usize> = trace_cells(self.lowered, series).collect();
+        let found: Vec<_> = cells.iter().map(|&cell| self.outcome.summary.describe(cell)).collect();
+        let quantiles: Vec<_> = cells.iter().map(|&cell| self.quantiles(cell, &probabilities)).collect();
+        let over_time = |pick: fn(&stats::Description) -> Option<f64>| found.iter().map(pick).map(defined).collect();
+        let band = |(place, key)| (key, quantiles.iter().map(|at_one_time| at_one_time[place]).collect());
+        let path = |sample: &crate::backend::Sample| cells.iter().map(|&cell| sample.cells[cell]).collect();
+        Trace {
+            condition: trace.observable.is_condition,
+            t: trace.times.iter().map(|&distance| time.at(distance)).collect(),
+            n: found.iter().map(|found| found.n).collect(),
+            mean: over_time(|found| found.mean),
+            se: over_time(|found| found.se),
+            sd: over_time(|found| found.sd),
+            min: over_time(|found| found.min),
+            max: over_time(|found| found.max),
+            quantiles: keys.into_iter().enumerate().map(band).collect(),
+            paths: self.outcome.samples.iter().map(path).collect(),
+        }
+    }
+
+    pub fn against(&self) -> Vec<Against> {
+        let name = |trace: usize| self.model.traces[trace].observable.name.clone();
+        self.model.against.iter().map(|&(y, x)| Against { y: name(y), x: name(x) }).collect()
+    }
+
+    pub fn densities(&self, target: &Target) -> IndexMap<String, Density> {
+        let shaders = target.gpu.as_ref().and_then(|gpu| gpu.shaders(target.precision).ok());
+        let smoother: &dyn Smoother = if let Some(shaders) = &shaders { shaders } else { &CpuSmoother };
+        let density = |density: &model::Density| {
+            let request = density_request(density);
+            let names: Vec<String> = density.axes.iter().map(|axis| self.name(axis.output)).collect();
+            let found = self.outcome.summary.density(&request, smoother);
+            (names.join(","), named_density(found.unwrap_or_else(|| empty_density(&request)), names))
+        };
+        self.model.densities.iter().map(density).collect()
+    }
+
+    pub fn regressions(&self) -> IndexMap<String, Regression> {
+        let regression = |regression: &model::Regression| {
+            let found = self.outcome.summary.regression(&regression_request(regression));
+            let found = found.as_ref();
+            let each = |pick: fn(&stats::Regression) -> &[Option<f64>]| {
+                let value = |place: usize| defined(found.and_then(|found| pick(found)[place]));
+                regression.predictors.iter().enumerate().map(|(place, &x)| (self.name(x), value(place))).collect()
+            };
+            let fit = Regression {
+                intercept: defined(found.map(|found| found.intercept)),
+                intercept_se: defined(found.and_then(|found| found.intercept_se)),
+                slopes: each(|found| &found.slopes),
+                se: each(|found| &found.se),
+                r2: defined(found.and_then(|found| found.r2)),
+            };
+            (self.name(regression.response), fit)
+        };
+        self.model.regressions.iter().map(regression).collect()
+    }
+
+    pub fn tests(&self) -> Vec<Test> {
+        let summary = &self.outcome.summary;
+        let test = |test: &model::Test| {
+            let (kind, hypothesis, found) = match &test.hypothesis {
+                Hypothesis::Mean(mean) => {
+                    (TestKind::T, format!("mean {}", short(*mean)), summary.t_test(test.output, *mean))
+                }
+                Hypothesis::Fits(law) => (TestKind::Chi2, format!("fits {law}"), summary.chi2_test(test.output, law)),
+            };
+            let [statistic, dof, p] = found.map_or([f64::NAN; 3], |found| [found.statistic, found.dof as f64, found.p]);
+            Test { output: self.name(test.output), kind, hypothesis, statistic, dof, p }
+        };
+        self.model.tests.iter().map(test).collect()
+    }
+
+    fn name(&self, output: usize) -> String {
+        self.model.outputs[output].name.clone()
+    }
+
+    /// The usual percentiles and the model's own, as keys and as probabilities.
+    fn percentiles(&self, usual: &[f64]) -> (Vec<String>, Vec<f64>) {
+        let mut all = [usual, &self.model.quantiles].concat();
+        all.sort_by(f64::total_cmp);
+        all.dedup();
+        all.iter().map(|percent| (format!("p{percent}"), percent / 100.0)).unzip()
+    }
+
+    fn quantiles(&self, cell: usize, probabilities: &[f64]) -> Vec<f64> {
+        self.outcome.summary.quantiles(cell, probabilities).unwrap_or_else(|| vec![f64::NAN; probabilities.len()])
+    }
+}
+
+fn empty_density(request: &DensityRequest) -> stats::Density {
+    let axis = |axis: &AxisRequest| stats::DensityAxis { width: defined(axis.width), points: Vec::new() };
+    let kernel = request.kernel.unwrap_or(stats::Kernel::Parzen);
+    stats::Density {
+        kernel,
+        axes: request.axes.iter().map(axis).collect(),
+        f: Vec::new(),
+        se: Vec::new(),
+        levels: None,
+    }
+}
+
+fn named_density(found: stats::Density, names: Vec<String>) -> Density {
+    let stats::Density { kernel, mut axes, f, se, levels } = found;
+    let kernel = format!("{kernel:?}").to_lowercase();
+    let x = axes.remove(0);
+    let (Some(y), Ok(outputs)) = (axes.pop(), names.try_into()) else {
+        return Density::Single(SingleDensity { kernel, width: x.width, x: x.points, f, se });
+    };
+    let containment =
+        zip(CONTAINED, levels.unwrap_or([f64::NAN; 3])).map(|(share, level)| Containment { share, level });
+    Density::Joint(JointDensity {
+        outputs,
+        kernel,
+        width: [x.width, y.width],
+        f: f.chunks(y.points.len().max(1)).map(<[f64]>::to_vec).collect(),
+        x: x.points,
+        y: y.points,
+        containment: containment.collect(),
+    })
+}

@@ -1,0 +1,123 @@
+//! What a reader should know before trusting the numbers.
+
+use super::paired::{Comparison, has_spread};
+use super::pilot::{Pilot, Survey};
+use super::results::{Failure, Results, Warning};
+use super::runner::{Target, Variant};
+use super::statistics::Statistics;
+use super::{Error, Study};
+use crate::backend::Sample;
+use crate::digits::{count, short, significant};
+use crate::ir::Precision;
+use crate::lang::Model;
+use crate::lang::model::Method;
+use crate::lower::Lowered;
+
+/// One replica may hold this share of an output's variance.
+const LARGEST_SHARE: f64 = 0.1;
+/// Among fewer replicas, one holds that share however tame the law.
+const ENOUGH_TO_JUDGE_TAILS: u64 = 200;
+/// A warning names so many outputs, and counts the rest.
+const MOST_NAMES: usize = 5;
+
+impl Study<'_> {
+    pub(super) fn has_fixed_step(self) -> bool {
+        self.model.is_refinable() && matches!(self.model.method(), Some(Method::Fixed { .. }))
+    }
+
+    /// It runs on the reference, so that rounding has no part in the difference and no GPU waits for it.
+    pub(super) fn halved_pilot(self, survey: &Survey) -> Result<Vec<Sample>, Error> {
+        let refined = Variant { refined: true, ..survey.variant };
+        Ok(self.sample(&Target::REFERENCE, refined, survey.replicas())?.outcome.samples)
+    }
+
+    pub(super) fn coarse_step(self, pilot: &Pilot, halved: &[Sample]) -> Result<Option<Warning>, Error> {
+        let lowered = self.lowered(Precision::F64, pilot.variant)?;
+        let differences =
+            Comparison::of(&pilot.samples, halved).differences(self.model, &lowered, self.options.replicas, 1.0);
+        Ok(differences.into_iter().find(|found| !found.gap.is_allowed(1.0)).map(|found| {
+            let (size, harmless) = (significant(found.gap.size.abs(), 2), significant(found.gap.harmless(1.0), 2));
+            let message = format!(
+                "the step is too coarse: halving `dt` moves the {} by {size}, where {harmless} would not matter",
+                found.name
+            );
+            Warning::new(message)
+                .advise("use a smaller `dt` or a method of higher order, and check it with `grapeshot verify`")
+        }))
+    }
+
+    pub(super) fn warnings(self, results: &Results, statistics: &Statistics) -> Vec<Warning> {
+        let mut warnings = self.model.lowering_warnings(statistics.lowered);
+        warnings.extend(results.failures.iter().map(|failure| failed(failure, results)));
+        let survivors = results.replicas - results.failed;
+        if results.failed > 0 && survivors > 0 {
+            warnings.push(Warning::new(format!("the outputs describe only the {} survivors", count(survivors))));
+        }
+        if survivors > 0 {
+            warnings.extend(never_counted(results));
+        }
+        if survivors >= ENOUGH_TO_JUDGE_TAILS {
+            warnings.extend(heavy_tails(statistics));
+        }
+        if results.outputs.is_empty() && results.traces.is_empty() {
+            warnings.push(Warning::new("the model reports nothing").advise("add a statement such as `output x`"));
+        }
+        if self.options.paths > 0 && results.traces.is_empty() {
+            warnings
+                .push(Warning::new("`--paths` keeps traces, and the model has none").advise("add `--with 'trace x'`"));
+        }
+        warnings
+    }
+}
+
+impl Model {
+    /// Whether any result depends on the step or the tolerance.
+    pub(super) fn is_refinable(&self) -> bool {
+        self.method().is_some()
+            && (self.states.iter().any(|state| state.equation.is_some()) || !self.aggregates.is_empty())
+    }
+
+    pub(super) fn lowering_warnings(&self, lowered: &Lowered) -> Vec<Warning> {
+        let warning =
+            |(message, span): &(String, _)| Warning::new(format!("{}: {message}", self.sources.location(*span)));
+        lowered.warnings.iter().map(warning).collect()
+    }
+}
+
+fn failed(failure: &Failure, results: &Results) -> Warning {
+    let Failure { cause, replica, file, line, .. } = failure;
+    let moment =
+        results.time.as_ref().map_or(String::new(), |time| format!(", at {} = {}", time.name, short(failure.time)));
+    let (some, all) = (count(failure.count), count(results.replicas));
+    Warning::new(format!("{some} of {all} replicas failed: {cause} (first: replica {replica}{moment}, {file}:{line})"))
+}
+
+fn never_counted(results: &Results) -> Option<Warning> {
+    let outputs = results.outputs.iter().filter(|(_, output)| output.n == 0).map(|(name, _)| name);
+    let traces = results.traces.iter().filter(|(_, trace)| trace.n.iter().all(|&n| n == 0)).map(|(name, _)| name);
+    let names = list(outputs.chain(traces))?;
+    Some(Warning::new(format!("no replica counts in {names}")).advise("see whether the `where` can hold"))
+}
+
+fn heavy_tails(statistics: &Statistics) -> Option<Warning> {
+    let is_heavy = |cell: usize| {
+        let found = statistics.outcome.summary.describe(cell);
+        found.mean.zip(found.sd).is_some_and(|(mean, sd)| has_spread(mean, sd))
+            && found.largest_share > Some(LARGEST_SHARE)
+    };
+    let outputs = statistics.model.outputs.iter().enumerate();
+    let names = list(outputs.filter(|&(cell, _)| is_heavy(cell)).map(|(_, output)| &output.name))?;
+    let message = format!(
+        "one replica holds over a tenth of the variance of {names}: with a rare event or a heavy tail, \
+         the interval is not to be trusted"
+    );
+    Some(Warning::new(message).advise("raise `-n`, or rely on the quantiles"))
+}
+
+/// `None` if there are no names.
+fn list<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<String> {
+    let named: Vec<String> = names.by_ref().take(MOST_NAMES).map(|name| format!("`{name}`")).collect();
+    let more = (named.len() == MOST_NAMES).then(|| names.count()).filter(|&more| more > 0);
+    let rest = more.map_or(String::new(), |more| format!(" and {more} more"));
+    (!named.is_empty()).then(|| named.join(", ") + &rest)
+}
