@@ -1,0 +1,140 @@
+//! Runs the models in `tests/cases` through the binary. Their `#:` comments say what to run and what must come out:
+//!
+//! ```text
+//! #: run -n 200k --set k=2           a command; the lines after it check its JSON
+//! #: outputs.x.mean = 1.5 +- 4se     within 4 standard errors (also `+- 0.01`, `+- 1%`, or exactly)
+//! #: traces.x.sd@10 < 3              `@` reads a series at this `t` or `x`; `<` and `>` compare
+//! #: exit 3                          the exit status, 0 unless given
+//! #: says did you mean               text in standard error
+//! ```
+//!
+//! `GRAPESHOT_CASES=core/cannon,solvers` picks the cases whose names contain one of these.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::claims;
+use crate::support::{Exit, announce, grapeshot, has_gpu};
+
+/// The cases, and the words of their commands, that ask for more than f32 has. There `auto` must notice.
+const BEYOND_F32: &[(&str, &str)] =
+    &[("solvers/needs_f64", ""), ("solvers/lorenz", "rtol 1e-11"), ("solvers/robertson", "rtol 1e-8")];
+
+/// The cases that between them reach every reduction on the device.
+const REDUCING: &[&str] = &["core/offset", "core/failures", "statistics/joint", "statistics/tails"];
+
+#[test]
+fn hold_by_default() {
+    hold("", "", |_| true);
+}
+
+#[test]
+fn hold_on_the_cpu_in_f64() {
+    hold("--backend cpu", "f64", |_| true);
+}
+
+#[test]
+fn hold_on_the_cpu_in_f32() {
+    hold("--backend cpu", "f32", |_| true);
+}
+
+#[test]
+fn hold_on_the_gpu_in_f32() {
+    if has_gpu() {
+        hold("--backend gpu", "f32", |name| !REDUCING.contains(&name));
+    }
+}
+
+#[test]
+fn hold_where_the_gpu_reduces() {
+    if has_gpu() {
+        hold("--backend gpu", "f32", |name| REDUCING.contains(&name));
+    }
+}
+
+fn hold(backend: &str, precision: &str, wanted: impl Fn(&str) -> bool) {
+    let picked = std::env::var("GRAPESHOT_CASES").unwrap_or_default();
+    let machine = if backend.is_empty() { "by default".to_owned() } else { format!("{backend} in {precision}") };
+    let mut all_faults = Vec::new();
+    for case in
+        Case::all().iter().filter(|case| wanted(&case.name) && picked.split(',').any(|part| case.name.contains(part)))
+    {
+        let faults = case.faults(backend, precision);
+        announce(&format!("case {} {machine} ... {}", case.name, if faults.is_empty() { "ok" } else { "FAILED" }));
+        all_faults.extend(faults);
+    }
+    assert!(all_faults.is_empty(), "{machine}:\n{}", all_faults.join("\n"));
+}
+
+struct Case {
+    /// Such as `core/cannon`.
+    name: String,
+    path: PathBuf,
+}
+
+impl Case {
+    fn all() -> Vec<Self> {
+        let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
+        let mut paths: Vec<_> =
+            entries(&root).filter(|path| path.is_dir()).flat_map(|folder| entries(&folder)).collect();
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "shot"));
+        paths.sort();
+        assert!(!paths.is_empty());
+        let name =
+            |path: &Path| path.strip_prefix(&root).unwrap().with_extension("").to_string_lossy().replace('\\', "/");
+        paths.into_iter().map(|path| Self { name: name(&path), path }).collect()
+    }
+
+    fn faults(&self, backend: &str, precision: &str) -> Vec<String> {
+        let text = fs::read_to_string(&self.path).unwrap();
+        let lines = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.trim().strip_prefix("#:"));
+        let lines: Vec<&str> = lines.map(str::trim).collect();
+        assert!(
+            lines.first().is_some_and(|line| is_command(line)),
+            "{}: the first `#:` line must be a command",
+            self.name
+        );
+
+        let mut faults = Vec::new();
+        for block in lines.chunk_by(|_, next| !is_command(next)) {
+            let (command, claims) = (block[0], &block[1..]);
+            let exit = self.run(command, backend, precision);
+            faults.extend(
+                shortfalls(claims, &exit).into_iter().map(|fault| format!("{}: {command}: {fault}", self.name)),
+            );
+        }
+        faults
+    }
+
+    fn run(&self, command: &str, backend: &str, precision: &str) -> Exit {
+        let beyond =
+            precision == "f32" && BEYOND_F32.iter().any(|&(name, words)| name == self.name && command.contains(words));
+        let pinned = !(precision.is_empty() || beyond || command.contains("--precision"));
+        let precision = if pinned { format!("--precision {precision}") } else { String::new() };
+        let backend = if command.contains("--backend") { "" } else { backend };
+        let mut process = grapeshot(&format!("{command} {backend} {precision} --json"));
+        Exit::of(process.arg(self.path.file_name().unwrap()).current_dir(self.path.parent().unwrap()))
+    }
+}
+
+fn is_command(line: &str) -> bool {
+    matches!(line.split(' ').next(), Some("run" | "verify" | "sweep" | "sensitivity"))
+}
+
+fn shortfalls(claims: &[&str], exit: &Exit) -> Vec<String> {
+    let status =
+        claims.iter().find_map(|claim| claim.strip_prefix("exit ")).map_or(0, |status| status.parse().unwrap());
+    if exit.status != Some(status) {
+        return vec![format!("exit {:?}, not {status}: {}", exit.status, exit.stderr.trim())];
+    }
+    let shortfall = |claim: &&str| {
+        let found = match claim.split_once(' ') {
+            Some(("exit", _)) => None,
+            Some(("says", words)) => (!exit.stderr.contains(words)).then(|| format!("got {:?}", exit.stderr)),
+            _ => claims::check(claim, &exit.json()).err(),
+        };
+        found.map(|found| format!("{claim}, {found}"))
+    };
+    claims.iter().filter_map(shortfall).collect()
+}

@@ -1,0 +1,11 @@
+//! Tests through the real binary and the public library, in one binary so that it is linked once.
+
+mod automatic;
+mod cases;
+mod claims;
+mod command_line;
+mod docs;
+mod known_answers;
+mod results;
+mod support;
+mod verify;
