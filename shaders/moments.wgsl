@@ -80,7 +80,7 @@ fn add(cell: Cell, place: u32) {
         add_powers(cell.x);
         count++;
         total += cell.x * SHRINK;
-        places = select(places, vec2(place), vec2(cell.x < low, cell.x > high));
+        places = select(places, vec2(place), vec2(low > cell.x, cell.x > high));
         low = min(low, cell.x);
         high = max(high, cell.x);
         if ruler.pieces > 0u {
