@@ -65,7 +65,8 @@ fn main(thread: Thread) {
     squares = sum_across(thread, squares);
     rest = sum_across(thread, rest);
     if thread.lane == 0u {
-        let sums = array(squares.x, squares.y, squares.z, squares.w, rest.x);
-        records[group] = Record(array(x.centre, y.centre), array(x.scale, y.scale), sums, u32(totals.z), u32(rest.y));
+        let sums = array<Real, 5>(squares.x, squares.y, squares.z, squares.w, rest.x);
+        let centre = array<Real, 2>(x.centre, y.centre);
+        records[group] = Record(centre, array<Real, 2>(x.scale, y.scale), sums, u32(totals.z), u32(rest.y));
     }
 }

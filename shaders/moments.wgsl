@@ -177,7 +177,7 @@ fn main(thread: Thread) {
     let all = sum_across(thread, sums);
     if thread.lane == 0u {
         records[group] = Record(
-            frame.centre, frame.scale, array(all.x, all.y, all.z, all.w), least.x, -least.y,
+            frame.centre, frame.scale, array<Real, 4>(all.x, all.y, all.z, all.w), least.x, -least.y,
             u32(rough.x), atomicLoad(&low_place), atomicLoad(&high_place), atomicLoad(&token),
         );
     }

@@ -78,44 +78,111 @@ impl<'a> Histogram<'a> {
     pub fn quantiles(&self, probabilities: &[f64]) -> Vec<f64> {
         let quantile = |p: &f64| {
             let rank = p.clamp(0.0, 1.0) * (self.n() - 1) as f64;
-            let (below, above) = (self.ranked(rank as u64), self.ranked(rank.ceil() as u64));
-            if below == above { below } else { below * (1.0 - rank.fract()) + above * rank.fract() }
+            let [below, above] = [rank.floor(), rank.ceil()].map(|rank| self.holder(rank as u64));
+            if below == above && (1.0..=self.n() as f64 - 2.0).contains(&rank) {
+                return self.ranked(below, rank);
+            }
+            let (low, high) = (self.ranked(below, rank.floor()), self.ranked(above, rank.ceil()));
+            if low == high { low } else { low * (1.0 - rank.fract()) + high * rank.fract() }
         };
         probabilities.iter().map(quantile).collect()
     }
 
-    /// The value that has so many below it.
-    fn ranked(&self, rank: u64) -> f64 {
-        let counter = self.through.partition_point(|&count| count <= rank).min(self.counts.len() - 1);
-        let bin = self.bin(counter);
+    /// The counter of the value that has so many below it.
+    fn holder(&self, rank: u64) -> usize {
+        self.through.partition_point(|&count| count <= rank).min(self.counts.len() - 1)
+    }
+
+    /// The value that has so many below it, within its counter.
+    fn ranked(&self, counter: usize, rank: f64) -> f64 {
+        let (bin, n) = (self.bin(counter), self.n() as f64);
         if bin.width() == 0.0 {
             return bin.low;
         }
-        if rank == 0 || rank + 1 >= self.n() {
-            return if rank == 0 { self.min } else { self.max };
+        if rank == 0.0 || rank + 1.0 >= n {
+            return if rank == 0.0 { self.min } else { self.max };
         }
-        let share = 1.0 - ((self.through[counter] - rank) as f64 - 0.5) / bin.count;
-        // A monotone cubic through the bin, whose slopes at the ends come from the densities of its neighbours.
-        let (enter, leave) = match (self.slope_towards(counter, -1), self.slope_towards(counter, 1)) {
+        // From the nearer extreme, unless that is a value which most replicas share.
+        let [at_min, at_max] = [0, self.n() - 1]
+            .map(|rank| self.bin(self.holder(rank)))
+            .map(|end| if end.width() == 0.0 { end.count } else { 0.0 });
+        let (from_min, from_max) = (rank + 0.5 - at_min, n - rank - 0.5 - at_max);
+        let value = if from_min <= from_max {
+            bin.low + Climb { histogram: self, direction: 1, shared: at_min }.distance_into(counter, from_min)
+        } else {
+            bin.high - Climb { histogram: self, direction: -1, shared: at_max }.distance_into(counter, from_max)
+        };
+        if self.ruler.whole && bin.width() > 1.5 { value.round() } else { value }.clamp(bin.low, bin.high)
+    }
+}
+
+/// The way inwards from one extreme. On it the log of the distance is a smooth function of the log of the number of
+/// values passed, and a straight one wherever the density follows a power law, as it does at most edges.
+struct Climb<'a> {
+    histogram: &'a Histogram<'a>,
+    direction: isize,
+    /// The values at the extreme itself, which do not count.
+    shared: f64,
+}
+
+/// A bin as it is met on the climb.
+struct Step {
+    bin: Bin,
+    distance: f64,
+    passed: f64,
+}
+
+impl Step {
+    /// How much the two logs grow across it, unless it is the first.
+    fn growth(&self) -> Option<(f64, f64)> {
+        let growth = ((self.bin.width() / self.distance).ln_1p(), (self.bin.count / self.passed).ln_1p());
+        (growth.0.is_normal() && growth.1.is_normal()).then_some(growth)
+    }
+}
+
+impl Climb<'_> {
+    /// A bin with fewer values says too little about the density.
+    const TELLING: f64 = 16.0;
+
+    fn step(&self, counter: usize) -> Step {
+        let Histogram { through, counts, min, max, .. } = self.histogram;
+        let bin = self.histogram.bin(counter);
+        let (distance, passed) = match self.direction {
+            1 => (bin.low - min, through[counter] - counts[counter]),
+            _ => (max - bin.high, self.histogram.n() - through[counter]),
+        };
+        Step { bin, distance, passed: passed as f64 - self.shared }
+    }
+
+    /// The growth across the next bin that has a width, ahead (1) or behind (−1).
+    fn growth_beside(&self, counter: usize, side: isize) -> Option<(f64, f64)> {
+        let others = (1..=3).filter_map(|steps| counter.checked_add_signed(side * self.direction * steps));
+        let gaps = others.filter(|&other| self.histogram.ruler.is_gap(other));
+        gaps.map(|other| self.step(other))
+            .find(|step| step.bin.width() > 0.0)
+            .filter(|step| step.bin.count >= Self::TELLING)?
+            .growth()
+    }
+
+    /// How far into a bin one has passed so many values in all.
+    fn distance_into(&self, counter: usize, values: f64) -> f64 {
+        let step = self.step(counter);
+        let (inside, Bin { count, .. }) = (values - step.passed, step.bin);
+        let beside = |side| self.growth_beside(counter, side).filter(|_| count >= Self::TELLING);
+        let Some((rise, run)) = step.growth() else {
+            return step.bin.width() * (inside / count).powf(beside(1).map_or(1.0, |(rise, run)| rise / run));
+        };
+        // A monotone cubic, whose slopes at the ends, as multiples of the mean slope, come from the neighbours.
+        let slope =
+            |side| beside(side).map(|other| (other.0 / other.1 * run / rise).powf(run / (run + other.1)).min(3.0));
+        let (enter, leave) = match (slope(-1), slope(1)) {
             (Some(enter), Some(leave)) => (enter, leave),
             (Some(enter), None) => (enter, (2.0 - enter).max(0.0)),
             (None, Some(leave)) => ((2.0 - leave).max(0.0), leave),
-            (None, None) => (1.0, 1.0),
+            (None, None) => return step.bin.width() * inside / count,
         };
-        let bend = share * (1.0 - share) * ((enter - 1.0) * (1.0 - share) - (leave - 1.0) * share);
-        let value = bin.low + (share + bend) * bin.width();
-        if self.ruler.whole && bin.width() > 1.5 { value.round().clamp(bin.low, bin.high) } else { value }
-    }
-
-    /// A bin's mean density over the density at one of its ends, if the bin beyond says anything about that.
-    fn slope_towards(&self, counter: usize, side: isize) -> Option<f64> {
-        let beyond = (1..=3).filter_map(|steps| counter.checked_add_signed(side * steps));
-        let next = beyond
-            .filter(|&other| other < self.counts.len())
-            .map(|other| self.bin(other))
-            .find(|bin| bin.width() > 0.0)?;
-        let bin = self.bin(counter);
-        let ratio = bin.count / next.count * (next.width() / bin.width());
-        (next.count.min(bin.count) >= 16.0).then(|| ratio.powf(bin.width() / (bin.width() + next.width())).min(3.0))
+        let t = (inside / step.passed).ln_1p() / run;
+        let bend = t * (1.0 - t) * ((enter - 1.0) * (1.0 - t) - (leave - 1.0) * t);
+        step.distance * (rise * (t + bend)).exp_m1()
     }
 }

@@ -8,6 +8,8 @@ use super::ruler::{Piece, Ruler};
 
 /// Ticks may be this many times wider than wanted, since the spacing of a few values is a noisy guide.
 const SLACK: f64 = 6.0;
+/// Chance alone seldom makes two gaps this many times narrower than those around them.
+const GULF: f64 = 300.0;
 
 /// How many counters a ruler may spend, and on what.
 #[derive(Clone, Copy, Debug)]
@@ -154,9 +156,7 @@ impl Fineness {
     /// The width that ticks should have near one of the pilot's values, judged by so many neighbours on each side.
     fn wanted(&self, pilot: &Pilot, index: usize, neighbours: usize) -> f64 {
         let from_end = index.min(pilot.last() - index);
-        let neighbours = neighbours.min(from_end.max(3));
-        let (low, high) = (index.saturating_sub(neighbours), (index + neighbours).min(pilot.last()));
-        let spacing = (pilot.values[high] - pilot.values[low]) / (high - low) as f64;
+        let spacing = pilot.spacing(index, neighbours.min(from_end.max(3)));
         let finer = ((from_end + 1) as f64 / self.ends as f64).min(1.0);
         let width = spacing * finer * pilot.values.len() as f64 / self.ticks;
         if pilot.whole { width.max(1.0) } else { width }
@@ -190,7 +190,7 @@ impl Fineness {
     /// The most frequent value that has no tick, or else the value whose ticks are most too wide.
     fn worst_served(&self, pilot: &Pilot, ruler: &Ruler, taken: &[usize]) -> Option<usize> {
         let last = pilot.last();
-        let watched = |&i: &usize| i % 3 == 0 || i.min(last - i) < self.ends || pilot.repeats[i] > 1;
+        let watched = |&i: &usize| i % 3 == 0 || last < 64 || i.min(last - i) < self.ends || pilot.repeats[i] > 1;
         let faults = (0..=last).filter(watched).filter(|i| !taken.contains(i)).filter_map(|index| {
             let counter = ruler.counter(pilot.values[index]);
             let width = |counter: usize| {
@@ -256,6 +256,16 @@ impl Pilot {
 
     fn last(&self) -> usize {
         self.values.len() - 1
+    }
+
+    /// The mean gap between a value's neighbours, or on one side alone if the other lies across a gulf.
+    fn spacing(&self, index: usize, neighbours: usize) -> f64 {
+        let mean_gap = |below: usize, above: usize| {
+            let (low, high) = (index.saturating_sub(below), (index + above).min(self.last()));
+            (self.values[high] - self.values[low]) / (high - low) as f64
+        };
+        let (both, near) = (mean_gap(neighbours, neighbours), mean_gap(2, 0).min(mean_gap(0, 2)).min(mean_gap(1, 1)));
+        if both > GULF * near { near } else { both }
     }
 
     /// The step of which all differences are multiples, as with shares of a population or times on a grid.

@@ -134,9 +134,18 @@ impl Ruler {
         piece.counter(x, T::narrow(piece.anchor), piece.gain()) as usize
     }
 
+    fn piece_of(&self, counter: usize) -> usize {
+        self.pieces.partition_point(|piece| ((piece.zero + piece.highest) as usize) < counter)
+    }
+
+    /// Whether this is a counter, and not that of a tick.
+    pub(super) fn is_gap(&self, counter: usize) -> bool {
+        self.pieces.get(self.piece_of(counter)).is_some_and(|piece| (counter as i32 - piece.zero) % 2 != 0)
+    }
+
     /// The least and greatest values of a counter; the same twice for a tick.
     pub(super) fn bounds(&self, counter: usize) -> (f64, f64) {
-        let index = self.pieces.partition_point(|piece| ((piece.zero + piece.highest) as usize) < counter);
+        let index = self.piece_of(counter);
         let (piece, next) = (&self.pieces[index], self.pieces.get(index + 1));
         let mark = counter as i32 - piece.zero;
         if mark % 2 == 0 {

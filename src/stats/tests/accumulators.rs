@@ -50,7 +50,10 @@ fn moments_match_two_plain_passes<T: Real>(columns: Vec<Vec<T>>, tolerance: f64)
 fn moments_hold_at_any_offset_and_scale() {
     moments_match_two_plain_passes::<f32>(awkward_columns(30_000), 1e-5);
     moments_match_two_plain_passes::<f64>(awkward_columns(30_000), 1e-7);
-    moments_match_two_plain_passes::<f64>([1e-250, 1e250].map(|size| draw(1, 5000, |r| size * r.normal())).into(), 1e-12);
+    moments_match_two_plain_passes::<f64>(
+        [1e-250, 1e250].map(|size| draw(1, 5000, |r| size * r.normal())).into(),
+        1e-12,
+    );
     moments_match_two_plain_passes::<f32>(vec![draw(1, 5000, |r| 3e38 * (2.0 * r.uniform() - 1.0))], 1e-5);
 }
 

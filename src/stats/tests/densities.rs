@@ -8,7 +8,8 @@ const OPEN: AxisRequest = AxisRequest { output: 0, width: None, range: None };
 
 fn estimate(columns: &[Vec<f32>], axes: &[AxisRequest], kernel: Option<Kernel>, points: usize) -> Option<Density> {
     let request = DensityRequest { axes: axes.to_vec(), kernel, points };
-    summary_of(columns, &Requests { densities: vec![request.clone()], ..Default::default() }).density(&request, &CpuSmoother)
+    summary_of(columns, &Requests { densities: vec![request.clone()], ..Default::default() })
+        .density(&request, &CpuSmoother)
 }
 
 fn by_default(n: usize, law: impl Fn(&mut Rng) -> f64) -> Density {
@@ -39,7 +40,9 @@ fn each_kernel_gives_the_direct_sum_and_its_standard_error_folded_at_the_edges()
         let axis = AxisRequest { width: Some(0.05), range: Some((0.2, max)), ..OPEN };
         let found = estimate(std::slice::from_ref(&column), &[axis], Some(kernel), 25).unwrap();
         for (i, &x) in found.axes[0].points.iter().enumerate() {
-            let term = |&value: &f32| [x, 2.0 * min - x, 2.0 * max - x].iter().map(|at| shape((at - f64::from(value)) / 0.05) / 0.05).sum();
+            let term = |&value: &f32| {
+                [x, 2.0 * min - x, 2.0 * max - x].iter().map(|at| shape((at - f64::from(value)) / 0.05) / 0.05).sum()
+            };
             let direct = summary_of(&[column.iter().map(term).collect::<Vec<f64>>()], &Requests::default()).describe(0);
             assert_near(&format!("{kernel:?} at {x}"), Some(found.f[i]), direct.mean, 0.3 * found.se[i]);
             assert_near(&format!("{kernel:?}'s se at {x}"), Some(found.se[i]), direct.se, 0.03 * found.se[i]);
@@ -52,7 +55,9 @@ fn the_default_width_suits_smooth_laws_and_hard_edges() {
     let normal = by_default(200_000, Rng::normal);
     assert_near("width", Some(normal.axes[0].width), Some(0.9 * 200_000f64.powf(-0.2)), 0.005);
     assert_near("peak", height(&normal, 0.0), Some(1.0 / TAU.sqrt()), 0.008);
-    let uniform = estimate(&[draw(1, 200_000, Rng::uniform)], &[AxisRequest { range: Some((0.0, 1.0)), ..OPEN }], None, 512).unwrap();
+    let uniform =
+        estimate(&[draw(1, 200_000, Rng::uniform)], &[AxisRequest { range: Some((0.0, 1.0)), ..OPEN }], None, 512)
+            .unwrap();
     uniform.f.iter().for_each(|&f| assert_near("uniform", Some(f), Some(1.0), 0.04));
     let exponential = by_default(200_000, |r| -r.uniform().ln());
     assert_near("edge", Some(exponential.f[0]), Some(1.0), 0.06);
@@ -61,7 +66,9 @@ fn the_default_width_suits_smooth_laws_and_hard_edges() {
 
 #[test]
 fn the_default_resolves_narrow_modes_far_apart() {
-    for (modes, gap, n) in [(2.0, 20.0, 100_000), (2.0, 100.0, 100_000), (2.0, 1e4, 100_000), (5.0, 300.0, 200_000), (2.0, 1e3, 5000)] {
+    for (modes, gap, n) in
+        [(2.0, 20.0, 100_000), (2.0, 100.0, 100_000), (2.0, 1e4, 100_000), (5.0, 300.0, 200_000), (2.0, 1e3, 5000)]
+    {
         let found = by_default(n, |r| gap * (modes * r.uniform()).floor() + r.normal());
         let (what, peak) = (format!("{modes} modes {gap} apart"), 1.0 / (modes * TAU.sqrt()));
         assert_eq!(found.f.len(), 512);
@@ -109,10 +116,19 @@ fn degenerate_samples_give_finite_densities_or_none() {
     assert_eq!(estimate(&[vec![f32::NAN; 9]], &[OPEN], None, 512), None);
     assert_eq!(estimate(&[vec![1.0, f32::NAN], vec![f32::NAN, 1.0]], &both, None, 16), None);
     assert_eq!(estimate(&[vec![0.5; 9]], &[OPEN], Some(Kernel::Rect), 512).unwrap().f, [1.0]);
-    let columns = [1, 2, 3, 40, 3000].into_iter().flat_map(awkward_columns::<f32>).filter(|column| column.iter().any(|x| x.is_finite()));
+    let columns = [1, 2, 3, 40, 3000]
+        .into_iter()
+        .flat_map(awkward_columns::<f32>)
+        .filter(|column| column.iter().any(|x| x.is_finite()));
     for column in columns {
         let elsewhere = AxisRequest { range: Some((-2e9, -1e9)), ..OPEN };
-        for (axes, points) in [(&[OPEN][..], 512), (&[OPEN], 2), (&[elsewhere], 8), (&[AxisRequest { width: Some(1e9), ..OPEN }], 8), (&both, 8)] {
+        for (axes, points) in [
+            (&[OPEN][..], 512),
+            (&[OPEN], 2),
+            (&[elsewhere], 8),
+            (&[AxisRequest { width: Some(1e9), ..OPEN }], 8),
+            (&both, 8),
+        ] {
             let found = estimate(&[column.clone(), column.clone()], axes, None, points).unwrap();
             assert!(found.f.iter().chain(&found.se).all(|f| (0.0..f64::INFINITY).contains(f)), "{found:?}");
             assert!(found.axes.iter().all(|axis| axis.points.is_sorted() && axis.width.is_finite()), "{found:?}");
@@ -125,12 +141,17 @@ fn a_joint_normal_has_its_surface_and_its_contours() {
     let (x, noise): (Vec<f32>, Vec<f32>) = (draw(1, 300_000, Rng::normal), draw(2, 300_000, Rng::normal));
     let y = x.iter().zip(noise).map(|(x, noise)| 10.0 * (0.6 * x + 0.8 * noise)).collect();
     let columns = [x, y];
-    let axes = [(0, 1.0), (1, 10.0)].map(|(output, sd)| AxisRequest { output, width: Some(0.2 * sd), range: Some((-2.0 * sd, 3.0 * sd)) });
+    let axes = [(0, 1.0), (1, 10.0)].map(|(output, sd)| AxisRequest {
+        output,
+        width: Some(0.2 * sd),
+        range: Some((-2.0 * sd, 3.0 * sd)),
+    });
     let found = estimate(&columns, &axes, None, 6).unwrap();
     // The kernel adds 0.04 to each variance.
     for (index, (&f, &se)) in found.f.iter().zip(&found.se).enumerate() {
         let (u, v, determinant) = ((index / 6) as f64 - 2.0, (index % 6) as f64 - 2.0, 1.04f64 * 1.04 - 0.36);
-        let expected = (-(1.04 * (u * u + v * v) - 1.2 * u * v) / (2.0 * determinant)).exp() / (10.0 * TAU * determinant.sqrt());
+        let expected =
+            (-(1.04 * (u * u + v * v) - 1.2 * u * v) / (2.0 * determinant)).exp() / (10.0 * TAU * determinant.sqrt());
         assert_near(&format!("at {u}, {v}"), Some(f), Some(expected), 4.0 * se + 1e-6);
     }
     let levels = estimate(&columns, &[OPEN, AxisRequest { output: 1, ..OPEN }], None, 128).unwrap().levels.unwrap();

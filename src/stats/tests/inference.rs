@@ -17,12 +17,18 @@ fn wilson_intervals_match_newcombes_examples() {
 #[test]
 fn the_interval_of_a_large_sample_still_follows_student() {
     let found = summary_of(&[draw::<f64>(1, 1001, Rng::normal)], &Requests::default()).describe(0);
-    assert_near("t", Some((found.ci95().unwrap()[1] - found.mean.unwrap()) / found.se.unwrap()), Some(1.962_339_081), 1e-9);
+    assert_near(
+        "t",
+        Some((found.ci95().unwrap()[1] - found.mean.unwrap()) / found.se.unwrap()),
+        Some(1.962_339_081),
+        1e-9,
+    );
 }
 
 #[test]
 fn the_t_test_matches_students_sleep_data() {
-    let summary = summary_of(&[vec![1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4], vec![1.0; 10]], &Requests::default());
+    let summary =
+        summary_of(&[vec![1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4], vec![1.0; 10]], &Requests::default());
     let found = summary.t_test(0, 0.0).unwrap();
     assert_eq!(found.dof, 9);
     assert_near("t", Some(found.statistic), Some(4.0621), 5e-5);
@@ -56,9 +62,13 @@ impl Fitted for Counted {
 
 #[test]
 fn the_test_of_fit_rejects_a_true_law_as_often_as_it_says() {
-    let laws: [&dyn Fitted; 3] = [&StandardNormal, &Counted(Poisson::new(3.2).unwrap()), &Counted(Poisson::new(0.02).unwrap())];
+    let laws: [&dyn Fitted; 3] =
+        [&StandardNormal, &Counted(Poisson::new(3.2).unwrap()), &Counted(Poisson::new(0.02).unwrap())];
     for law in laws {
-        let test = |seed| summary_of(&[draw::<f32>(seed, 1000, |r| law.quantile(r.uniform()))], &Requests::default()).chi2_test(0, law);
+        let test = |seed| {
+            summary_of(&[draw::<f32>(seed, 1000, |r| law.quantile(r.uniform()))], &Requests::default())
+                .chi2_test(0, law)
+        };
         let rejected = (0..200).filter(|&seed| test(seed).unwrap().p < 0.2).count();
         assert!((23..=57).contains(&rejected), "{rejected} of 200");
     }
@@ -75,7 +85,8 @@ fn the_test_of_fit_rejects_a_wrong_law_near_or_far() {
 
 fn regress<T: Real>(columns: &[Vec<T>], predictors: &[usize]) -> (Summary, Regression) {
     let request = RegressionRequest { response: 0, predictors: predictors.to_vec() };
-    let requests = Requests { correlated: (0..columns.len()).collect(), regressions: vec![request.clone()], densities: vec![] };
+    let requests =
+        Requests { correlated: (0..columns.len()).collect(), regressions: vec![request.clone()], densities: vec![] };
     let summary = summary_of(columns, &requests);
     let found = summary.regression(&request).unwrap();
     (summary, found)
@@ -86,7 +97,8 @@ fn regression_matches_anscombes_first_set() {
     let x = vec![10.0, 8.0, 13.0, 9.0, 11.0, 14.0, 6.0, 4.0, 12.0, 7.0, 5.0];
     let y = vec![8.04, 6.95, 7.58, 8.81, 8.33, 9.96, 7.24, 4.26, 10.84, 4.82, 5.68];
     let (summary, found) = regress(&[y, x], &[1]);
-    let values = [Some(found.intercept), found.intercept_se, found.slopes[0], found.se[0], found.r2, summary.correlation(1, 0)];
+    let values =
+        [Some(found.intercept), found.intercept_se, found.slopes[0], found.se[0], found.r2, summary.correlation(1, 0)];
     for (found, expected) in values.into_iter().zip([3.0001, 1.1247, 0.5001, 0.1179, 0.6665, 0.8164]) {
         assert_near("figure", found, Some(expected), 5e-5);
     }
