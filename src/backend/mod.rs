@@ -5,6 +5,8 @@ pub mod gpu;
 mod job;
 mod outcome;
 #[cfg(test)]
+pub mod probe;
+#[cfg(test)]
 mod tests;
 
 pub use job::{Job, Monitor, Replicas};

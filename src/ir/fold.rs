@@ -45,6 +45,7 @@ fn of_reals(op: Binary, a: f64, b: f64) -> Constant {
         Binary::Sub => real(a - b),
         Binary::Mul => real(a * b),
         Binary::Div => real(a / b),
+        Binary::Rough(_) => real(b),
         Binary::Min => real(a.min(b)),
         Binary::Max => real(a.max(b)),
         Binary::Less => Constant::Bool(a < b),
@@ -73,6 +74,6 @@ fn of_ints(op: Binary, a: u32, b: u32, precision: Precision) -> Constant {
             Precision::F32 => real(f32::from_bits(a).into()),
             Precision::F64 => Constant::Real(u64::from(a) << 32 | u64::from(b)),
         },
-        Binary::Div => unreachable!("{op:?} of Ints"),
+        Binary::Div | Binary::Rough(_) => unreachable!("{op:?} of Ints"),
     }
 }

@@ -240,6 +240,18 @@ pub enum Binary {
     ShiftRight,
     /// Two Ints to Real: the inverse of `HighBits` and `LowBits`. In f32 the second is ignored.
     FromBits,
+    /// Reals, in f32 only: the second, which is this function of the first to about 1e-6. A device
+    /// that has the function in hardware may apply that to the first instead.
+    Rough(Rough),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rough {
+    /// Of a positive number that is not subnormal.
+    Log2,
+    /// Both between −π and π.
+    Sin,
+    Cos,
 }
 
 impl Op {

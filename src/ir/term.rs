@@ -85,7 +85,7 @@ impl<'p, T: Scalar> Term<'p, T> {
         Term::new(self.builder, self.builder.graph().unary(op, self.value))
     }
 
-    fn binary<R: Scalar>(self, op: Binary, other: impl IntoTerm<'p, T>) -> Term<'p, R> {
+    pub(super) fn binary<R: Scalar>(self, op: Binary, other: impl IntoTerm<'p, T>) -> Term<'p, R> {
         let other = other.into_term(self.builder);
         Term::new(self.builder, self.builder.graph().binary(op, self.value, other.value))
     }

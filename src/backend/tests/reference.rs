@@ -107,6 +107,6 @@ fn binary(op: Binary, a: u32, b: u32) -> u32 {
         Binary::Xor => a ^ b,
         Binary::ShiftLeft => a << b,
         Binary::ShiftRight => a >> b,
-        Binary::Div | Binary::FromBits => unreachable!("no random program has {op:?}"),
+        Binary::Div | Binary::FromBits | Binary::Rough(_) => unreachable!("no random program has {op:?}"),
     }
 }

@@ -29,6 +29,10 @@ impl<'p> Scientific<'p> {
         self.exponent.mul_add(LN_2, self.log_of_mantissa().opaque())
     }
 
+    pub fn log2(self) -> Real<'p> {
+        self.log_of_mantissa().mul_add(LOG2_E, self.exponent)
+    }
+
     /// With ten more bits than the precision has.
     pub fn wide_log2(self) -> Split<'p> {
         let builder = self.mantissa.builder();
@@ -67,10 +71,7 @@ impl Real<'_> {
     }
 
     pub fn log2(self) -> Self {
-        self.fold_or(libm::log2, || {
-            let x = Scientific::of(self);
-            self.logarithm(x.log_of_mantissa().mul_add(LOG2_E, x.exponent))
-        })
+        self.fold_or(libm::log2, || self.logarithm(Scientific::of(self).log2()))
     }
 
     /// Rounded but once, so that the powers of ten give whole numbers.

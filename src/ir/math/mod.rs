@@ -11,6 +11,7 @@ mod float;
 mod gaussian;
 mod logarithm;
 mod power;
+mod rough;
 mod split;
 #[cfg(test)]
 mod tests;

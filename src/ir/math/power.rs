@@ -15,7 +15,7 @@ const MODEST: f64 = 3.0;
 impl<'p> Real<'p> {
     pub fn pow(self, exponent: impl IntoTerm<'p, f64>) -> Self {
         let y = exponent.into_term(self.builder());
-        self.fold_with_or(y, libm::pow, || match y.known() {
+        self.fold_with_or(y, f64::powf, || match y.known() {
             Some(0.0) => self.builder().constant(1.0).or_nan(self),
             Some(y) if (2.0 * y).fract() == 0.0 && y.abs() <= MOST_MULTIPLIED => self.multiplied(y),
             _ => self.raised(y.rounded()),

@@ -1,38 +1,157 @@
 //! Random streams, and draws from every distribution.
+//!
+//! Most laws invert their distribution function at one [`Unit`]. The others reject, in bounded loops. How many
+//! numbers a draw takes from its stream depends neither on the precision nor on whether its arguments are constants.
 
+mod continuous;
+mod counts;
+mod domain;
+mod gamma;
 mod generator;
+mod indices;
+mod normal;
+#[cfg(test)]
+mod tests;
+mod unit;
+
+use std::f64::consts::{LN_2, PI, TAU};
 
 pub use generator::Generator;
+use unit::Unit;
 
-use crate::ir::{Bool, Real};
-use crate::lang::model::Distribution;
+use crate::ir::{Bool, Real, Scalar, Term};
+use crate::lang::model::{Distribution, Law};
 
 impl<'p> Generator<'p> {
+    fn unit(self) -> Unit<'p> {
+        Unit::new(self.bits())
+    }
+
+    /// Between 0 and 1, and never either.
     pub fn uniform(self) -> Real<'p> {
-        let below_one = 1.0 - self.builder.precision().epsilon() / 2.0;
-        self.bits().to_real().mul_add(0.5f64.powi(32), 0.5f64.powi(33)).min(below_one)
+        self.unit().lower()
     }
 
+    /// A standard normal.
     pub fn normal(self) -> Real<'p> {
-        self.normal_pair()[0]
+        normal::standard(self.unit())
     }
 
+    /// Two independent standard normals, by Box and Muller's method, for less than the cost of one [`Self::normal`].
+    /// In f32 they are right to about 1e-6.
     pub fn normal_pair(self) -> [Real<'p>; 2] {
-        let (radius, angle) = ((2.0 * self.exponential()).sqrt(), std::f64::consts::TAU * self.uniform());
-        [radius * angle.cos(), radius * angle.sin()]
+        let radius = self.unit().lower_or_one().rough_log2().abs().sqrt() * (2.0 * LN_2).sqrt();
+        let angle = self.unit().plus_one().mul_add(TAU, -3.0 * PI);
+        angle.rough_sin_cos().map(|side| radius * side)
     }
 
+    /// An exponential with mean 1, never 0. In f32 it is right to about 1e-6.
     pub fn exponential(self) -> Real<'p> {
-        -self.uniform().log()
+        self.unit().lower_or_one().rough_log2().min(-unit::HALF_STEP) * -LN_2
     }
 
+    /// A draw, and whether the arguments were in range. If they were not, the draw is any number or NaN.
     pub fn draw(self, distribution: &Distribution<Real<'p>>) -> (Real<'p>, Bool<'p>) {
-        use crate::lang::model::Law;
-        match distribution.law {
-            Law::Uniform { lo, hi } => (lo + (hi - lo) * self.uniform(), lo.le(hi)),
-            Law::Normal { mean, sd } => (mean + sd * self.normal(), sd.ge(0.0)),
-            Law::Exponential { mean } => (mean * self.exponential(), mean.ge(0.0)),
-            _ => todo!(),
+        let bound = |given: Option<Real<'p>>, none: f64| given.unwrap_or_else(|| self.builder.constant(none));
+        let range = Range { min: bound(distribution.min, -f64::INFINITY), max: bound(distribution.max, f64::INFINITY) };
+        (self.value(&distribution.law, range), domain::holds(&distribution.law, range))
+    }
+
+    fn value(self, law: &Law<Real<'p>>, range: Range<'p>) -> Real<'p> {
+        match *law {
+            Law::Uniform { lo, hi } => continuous::uniform(self.unit(), range.within(lo, hi)),
+            Law::Normal { mean, sd } => normal::truncated(self.unit(), mean, sd, range),
+            Law::Lognormal { mu, sigma } => {
+                let logarithms = Range { min: range.positive().min.log(), max: range.max.log() };
+                range.clamp(normal::truncated(self.unit(), mu, sigma, logarithms).exp())
+            }
+            Law::Exponential { mean } if !range.has_max() => range.positive().min + mean * self.exponential(),
+            Law::Exponential { mean } => continuous::exponential(self.unit(), mean, range.positive()),
+            Law::Weibull { shape, scale } => continuous::weibull(self.unit(), shape, scale, range.positive()),
+            Law::Triangular { lo, mode, hi } => continuous::triangular(self.unit(), [lo, mode, hi], range),
+            Law::Gamma { shape, scale } => self.gamma(shape) * scale,
+            Law::Beta { a, b } => self.beta(a, b),
+            Law::Bernoulli { p } => self.unit().is_below(p, 1.0 - p).select(1.0, 0.0),
+            Law::Binomial { n, p } => self.binomial(n, p),
+            Law::Poisson { mean } => self.poisson(mean),
+            Law::Integer { lo, hi } => lo + self.index(hi - lo + 1.0),
+            Law::Choice { ref weights } => indices::choice(self.unit(), weights),
         }
     }
+
+    /// The first proposal that is accepted. At least two in three must be, so that the loop's bound is never met.
+    fn first_accepted(self, propose: impl FnOnce() -> (Real<'p>, Bool<'p>)) -> Real<'p> {
+        let result = self.builder.local("proposal", 0.0);
+        self.builder.repeat_while(true, 32, || {
+            let (proposal, accepted) = propose();
+            result.set(proposal);
+            !accepted
+        });
+        result.get()
+    }
+}
+
+/// Where a law is cut off. An end that is not given is an infinite constant, which costs nothing.
+#[derive(Clone, Copy)]
+struct Range<'p> {
+    min: Real<'p>,
+    max: Real<'p>,
+}
+
+impl<'p> Range<'p> {
+    fn has_min(self) -> bool {
+        self.min.known() != Some(-f64::INFINITY)
+    }
+
+    fn has_max(self) -> bool {
+        self.max.known() != Some(f64::INFINITY)
+    }
+
+    fn raise(self, x: Real<'p>) -> Real<'p> {
+        if self.has_min() { x.max(self.min) } else { x }
+    }
+
+    fn cap(self, x: Real<'p>) -> Real<'p> {
+        if self.has_max() { x.min(self.max) } else { x }
+    }
+
+    fn clamp(self, x: Real<'p>) -> Real<'p> {
+        self.cap(self.raise(x))
+    }
+
+    fn within(self, lo: Real<'p>, hi: Real<'p>) -> Self {
+        Self { min: self.raise(lo), max: self.cap(hi) }
+    }
+
+    fn positive(self) -> Self {
+        Self { min: self.min.max(0.0), ..self }
+    }
+
+    fn width(self) -> Real<'p> {
+        self.max - self.min
+    }
+}
+
+/// Runs only the branch that is chosen, and builds only that one if the condition is a constant.
+fn choose<'p, T: Scalar>(
+    condition: Bool<'p>,
+    yes: impl FnOnce() -> Term<'p, T>,
+    no: impl FnOnce() -> Term<'p, T>,
+) -> Term<'p, T> {
+    let builder = condition.builder();
+    let result = builder.local("draw", builder.constant(T::default()));
+    builder.branch(condition, || result.set(yes()), || result.set(no()));
+    result.get()
+}
+
+/// log(1 + t) less the first `terms` terms of its series, without the cancellation. For t > −1.
+fn log1p_remainder(t: Real, terms: i32) -> Real {
+    let coefficient = |power: i32| t.builder().constant(-(-1f64).powi(power) / f64::from(power));
+    let series = |powers: std::ops::RangeInclusive<i32>| {
+        let sum = powers.clone().rev().map(coefficient).reduce(|sum, c| sum.mul_add(t, c)).expect("there is a term");
+        sum * t.pow(f64::from(*powers.start()))
+    };
+    let near = series(terms + 1..=terms + t.precision().pick(8, 20));
+    let far = (1.0 + t).max(t.precision().least_normal()).log_of_normal() - series(1..=terms);
+    t.abs().lt(0.2).select(near, far)
 }

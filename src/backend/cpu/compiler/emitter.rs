@@ -245,5 +245,6 @@ fn codes(op: Binary, ty: Type) -> (Code, Option<Code>) {
         (Binary::ShiftLeft, _) => (Code::ShiftLeft, None),
         (Binary::ShiftRight, _) => (Code::ShiftRight, None),
         (Binary::FromBits, _) => (Code::Join, None),
+        (Binary::Rough(_), _) => unreachable!("it stands for its second operand"),
     }
 }

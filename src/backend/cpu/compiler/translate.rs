@@ -146,7 +146,7 @@ impl Translator<'_> {
                 self.out.duplicate(place)
             }
             // These change no bit.
-            (Op::Unary(Unary::Opaque, a), _)
+            (Op::Unary(Unary::Opaque, a) | Op::Binary(Binary::Rough(_), _, a), _)
             | (Op::Unary(Unary::HighBits, a) | Op::Binary(Binary::FromBits, a, _), Precision::F32) => {
                 let Binding { place, is_borrowed } = self.values[a.0 as usize];
                 if is_borrowed { self.out.duplicate(place) } else { place }

@@ -2,7 +2,7 @@
 
 use super::Symbols;
 use crate::backend::gpu::columns::words;
-use crate::ir::{ArrayId, Binary, Constant, Op, Precision, Table, TableId, Type, Unary, Value};
+use crate::ir::{ArrayId, Binary, Constant, Op, Precision, Rough, Table, TableId, Type, Unary, Value};
 
 /// The values of a function that have been written so far.
 pub struct Values<'a> {
@@ -184,6 +184,9 @@ fn binary(op: Binary, a: &str, b: &str, operands: Type, precision: Precision) ->
         Binary::Max => return format!("max({a}, {b})"),
         Binary::FromBits if precision == Precision::F32 => return format!("bitcast<f32>({a})"),
         Binary::FromBits => return format!("from_bits({a}, {b})"),
+        Binary::Rough(Rough::Log2) => return format!("log2({a})"),
+        Binary::Rough(Rough::Sin) => return format!("sin({a})"),
+        Binary::Rough(Rough::Cos) => return format!("cos({a})"),
         Binary::Add => "+",
         Binary::Sub => "-",
         Binary::Mul => "*",
