@@ -87,6 +87,8 @@ fn remainder<'p>(x: Real<'p>, y: Real<'p>) -> Real<'p> {
 fn short_remainder<'p>(x: Real<'p>, y: Real<'p>) -> Real<'p> {
     // Nudged upwards, the count is right or one too large, and either way the rest is representable.
     let count = ((x / y).opaque() * (1.0 + 4.0 * x.precision().epsilon())).floor();
-    let rest = Split::of(count).residual(Split::of(y), x);
+    // The product may exceed x, so near overflow everything is halved.
+    let scale = |factor: f64| x.gt(1e30).select(factor, 1.0);
+    let rest = Split::of(count * scale(0.5)).residual(Split::of(y), (x * scale(0.5)).opaque()) * scale(2.0);
     rest.lt(0.0).select(rest + y, rest)
 }

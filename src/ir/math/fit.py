@@ -69,7 +69,9 @@ def itself(z):
 print("//! Written by `fit.py`, which says how.")
 print("\nuse super::Polynomial;")
 polynomial("EXP", "(eʳ − 1 − r) / r², for |r| ≤ 0.35.", lambda r: (mp.expm1(r) - r) / r**2, -0.35, 0.35, itself)
-polynomial("LOG", "(2 atanh(s) / s − 2) / s² in s², for |s| ≤ 0.172.", lambda z: 2 * odd(mp.atanh)(z), 0, 0.0296, itself)
+polynomial(
+    "LOG", "(2 atanh(s) / s − 2) / s² in s², for |s| ≤ 0.172.", lambda z: 2 * odd(mp.atanh)(z), 0, 0.0296, itself
+)
 polynomial(
     "LOG_TAIL",
     "(2 atanh(s) − 2s − ⅔s³) / s⁵ in s², for |s| ≤ 0.172, with bits to spare for powers.",
@@ -82,7 +84,9 @@ polynomial("SIN", "(sin(r) / r − 1) / r² in r², for |r| ≤ 0.8.", odd(mp.si
 polynomial("COS", "(cos(r) − 1) / r² in r², for |r| ≤ 0.8.", lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, 0, 0.64, itself)
 polynomial("ASIN", "(asin(x) / x − 1) / x² in x², for |x| ≤ ½.", odd(mp.asin), 0, 0.25, itself)
 polynomial("ATAN", "(atan(x) / x − 1) / x² in x², for |x| ≤ 1.", odd(mp.atan), 0, 1, itself)
-polynomial("ERF", "erf(x) / x − 1 in x², for |x| ≤ 1.", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, lambda z: 1)
+polynomial(
+    "ERF", "erf(x) / x − 1 in x², for |x| ≤ 1.", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, lambda z: 1
+)
 polynomial("ERFCX", "(x + ½) exp(x²) erfc(x) in (x − 3) / (x + 3), for x ≥ 0.", erfcx, -1, 1)
 polynomial(
     "PROBIT",
@@ -96,11 +100,15 @@ ROUGH = {"lo": 0, "hi": mp.pi**2, "tolerances": (4e-7, 1e-14)}
 polynomial("ROUGH_SIN", "sin(x) / x in x², for |x| ≤ π.", lambda z: mp.sinc(mp.sqrt(z)), weight=mp.sqrt, **ROUGH)
 polynomial("ROUGH_COS", "cos(x) in x², for |x| ≤ π.", lambda z: mp.cos(mp.sqrt(z)), weight=lambda z: 1, **ROUGH)
 
-print("\n/// π/2 in four parts. The first three are short, so that their products with a count of quarter turns are exact.")
+print(
+    "\n/// π/2 in four parts. The first three are short, so that their products with a count of quarter turns are exact."
+)
 print(f"pub const HALF_PI_SINGLE: [f64; 4] = {parts(mp.pi / 2, 12)};")
 print(f"pub const HALF_PI_DOUBLE: [f64; 4] = {parts(mp.pi / 2, 33)};")
 
 with mp.workprec(1400):
     words = [int(2 / mp.pi * mp.mpf(2) ** (32 * i)) % 2**32 for i in range(-1, 39)]
 print("\n/// The bits of 2/π, after 64 zeros.")
-print(f"pub const TWO_OVER_PI: [u32; {len(words)}] = [{', '.join(f'0x{w >> 16:04x}_{w & 0xFFFF:04x}' for w in words)}];")
+print(
+    f"pub const TWO_OVER_PI: [u32; {len(words)}] = [{', '.join(f'0x{w >> 16:04x}_{w & 0xFFFF:04x}' for w in words)}];"
+)

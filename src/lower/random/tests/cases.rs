@@ -133,7 +133,8 @@ impl Case {
             ("integer", &[lo, hi]) => Law::Integer { lo, hi },
             _ => Law::Choice { weights: arguments },
         };
-        let [min, max] = [self.2, self.3].map(|end| (!end.is_infinite()).then(|| term(end)));
+        let is_cut = self.2.is_finite() || self.3.is_finite();
+        let [min, max] = [self.2, self.3].map(|end| (!end.is_infinite() || (!constant && is_cut)).then(|| term(end)));
         Distribution { law, min, max }
     }
 

@@ -32,20 +32,38 @@ fn every_law_fits() {
     assert!(faults.is_empty(), "{faults:#?}");
 }
 
+/// How many values differ by more than rounding.
+fn differing(values: &[f64], reference: &[f64], precision: Precision) -> usize {
+    let typical = reference[0].abs().max(reference[1].abs());
+    let agree = |a: f64, b: f64| (a - b).abs() <= precision.pick(2e-5, 1e-11) * (b.abs() + typical) + 1e-30;
+    values.iter().zip(reference).filter(|&(&a, &b)| !agree(a, b)).count()
+}
+
 #[test]
-fn draws_depend_on_neither_back_end_nor_precision_nor_folding() {
-    const REPLICAS: u64 = 2000;
+fn a_draw_and_the_next_depend_on_neither_back_end_nor_precision_nor_folding() {
     let (probes, mut faults) = (Probe::all(), Vec::new());
     for cases in all().chunks(6) {
-        let reference = draws(&probes[0], cases, true, REPLICAS);
+        let run = |probe: &Probe, constant: bool| {
+            probe.evaluate(0..2000, |b| {
+                let two = |case: &Case| {
+                    let generator = Generator::new(b, 1, "x");
+                    let (value, valid) = generator.draw(&case.build(b, constant));
+                    [valid.select(value, f64::NAN), generator.uniform()]
+                };
+                cases.iter().flat_map(two).collect()
+            })
+        };
+        let reference = run(&probes[0], true);
         for (probe, constant) in probes.iter().flat_map(|probe| [(probe, false), (probe, true)]) {
-            for ((case, values), reference) in cases.iter().zip(draws(probe, cases, constant, REPLICAS)).zip(&reference)
-            {
-                let (typical, tolerance) =
-                    (reference[0].abs().max(reference[1].abs()), probe.precision.pick(2e-5, 1e-11));
-                let agree = |(a, b): &(&f64, &f64)| (*a - *b).abs() <= tolerance * (b.abs() + typical) + 1e-30;
-                let differing = values.iter().zip(reference).filter(|pair| !agree(pair)).count();
-                faults.extend((differing > 1).then(|| format!("{}, {constant}: {case:?} in {differing}", probe.name)));
+            // Shaders are slow to compile, so the GPU takes one form in each precision.
+            if probe.gpu.is_some() && constant == (probe.precision == Precision::F32) {
+                continue;
+            }
+            for (i, values) in run(probe, constant).iter().enumerate() {
+                // Rounding may tip a comparison, but hardly twice.
+                let count = differing(values, &reference[i], probe.precision);
+                faults
+                    .extend((count > 1).then(|| format!("{}, {constant}: {:?} in {count}", probe.name, cases[i / 2])));
             }
         }
     }
