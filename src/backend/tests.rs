@@ -6,9 +6,11 @@ mod operations;
 mod random;
 mod reference;
 
+use std::sync::Arc;
+
 use fearless_simd::Level;
 
-use super::{Job, Kernel, Monitor, Outcome, Replicas, cpu};
+use super::{Job, Kernel, Monitor, Outcome, Replicas, cpu, gpu};
 use crate::ir::{self, Block, Builder, Int, Precision, Program, Real, Var, status};
 use crate::stats::{Layout, Shape};
 
@@ -26,6 +28,14 @@ fn backends() -> Vec<Backend> {
         for level in simd_levels() {
             let compile = Box::new(move |program: &Program| Box::new(cpu::compile_for(program, level)) as _);
             backends.push(Backend { name: format!("CPU {level:?} {precision:?}"), precision, compile });
+        }
+        let gpu = gpu::test_gpu().filter(|gpu| gpu.info().f64 || precision == Precision::F32);
+        for (gpu, host_draws) in gpu.iter().flat_map(|gpu| [(gpu.clone(), false), (gpu.clone(), true)]) {
+            let compile = Box::new(move |program: &Program| {
+                let initializer = host_draws.then(|| Arc::new(cpu::compile(program)) as _);
+                Box::new(gpu.compile(program, initializer).unwrap()) as _
+            });
+            backends.push(Backend { name: format!("GPU {precision:?}, host draws: {host_draws}"), precision, compile });
         }
     }
     backends

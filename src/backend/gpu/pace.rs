@@ -62,8 +62,8 @@ impl Pace {
     /// The next dispatch, for so many waiting replicas.
     pub fn stint(&self, waiting: u32, most_passes: u32) -> Stint {
         let wanted = ((self.longest + self.longest / 4) as f64).min(WORTHWHILE_PASSES);
-        let shared_out = |threads: u32| self.work / f64::from(threads.max(self.fewest_threads));
-        let passes = wanted.min(shared_out(0)).max(shared_out(waiting)).min(self.depth);
+        let shared_by = |threads: u32| self.work / f64::from(threads.max(1));
+        let passes = wanted.min(shared_by(self.fewest_threads)).max(shared_by(waiting)).min(self.depth);
         let passes = (passes as u32).clamp(1, most_passes);
         let replicas = (self.work / f64::from(passes)).min(self.width).ceil() as u32;
         // Equal slices, for a small last one would leave most of the device idle.
