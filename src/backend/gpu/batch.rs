@@ -9,24 +9,13 @@ use std::time::Instant;
 
 use wgpu::CommandEncoder;
 
-use super::columns::Columns;
 use super::device::{Submission, lock};
 use super::dispatch::{Dispatch, Receipt, Sweeps};
-use super::excerpt::{Excerpt, Source};
-use super::kernel::GpuKernel;
+use super::harvest::Harvest;
+use super::kernel::Run;
 use super::pace::Measurement;
-use super::plan::Plan;
-use super::reduce::{Column, Readback, Reducer, Reduction, Table};
 use super::workspace::Workspace;
-use crate::backend::{DeviceError, Job, Outcome, Replicas, Sample};
-
-/// What the batches of one job share.
-pub struct Run<'a> {
-    pub kernel: &'a GpuKernel,
-    pub job: &'a Job<'a>,
-    pub plan: Plan,
-    pub reducer: Reducer,
-}
+use crate::backend::{DeviceError, Outcome, Replicas};
 
 pub struct Batch<'a> {
     run: &'a Run<'a>,
@@ -38,55 +27,36 @@ pub struct Batch<'a> {
     sweeps: Sweeps,
     /// The passes that all replicas together have taken in this window.
     work: u64,
-    /// Has the windows before this one.
-    reduction: Option<Reduction>,
-    samples: Vec<Sample>,
-    /// Whole once nothing is pending.
-    outcome: Option<Outcome>,
+    harvest: Harvest<'a>,
     pending: Option<Pending>,
 }
 
-/// A submission, and what will be read when it is done.
 struct Pending {
     submission: Submission,
     time: Instant,
     dispatch: Dispatch,
-    reads: Reads,
-}
-
-#[derive(Default)]
-struct Reads {
-    /// Parts of the samples, and the first cell of each.
-    cells: Vec<(Excerpt, usize)>,
-    statuses: Option<Excerpt>,
-    conclusion: Option<Readback>,
-    failures: Option<Excerpt>,
 }
 
 impl<'a> Batch<'a> {
     /// Draws the replicas at these places of the job, and makes their first submission.
     pub fn start(run: &'a Run<'a>, places: Range<u64>) -> Result<Self, DeviceError> {
         let (kernel, device) = (run.kernel, &run.kernel.device);
-        let cells = kernel.outputs as usize + kernel.footprint.rows as usize * kernel.footprint.series as usize;
-        let blank = |place| Sample { replica: run.job.replicas.number(place), status: 0, cells: vec![f64::NAN; cells] };
         let (len, workspace) = ((places.end - places.start) as u32, device.workspace(run.plan.sizes));
         let mut batch = Self {
             run,
-            samples: (places.start..places.end.min(run.job.samples)).map(blank).collect(),
-            replicas: run.job.replicas.slice(places),
+            replicas: run.job.replicas.slice(places.clone()),
             len,
             bindings: workspace.bind(&device.handle, &device.pipelines.bindings, &kernel.tables),
             workspace,
             window: 0,
             sweeps: Sweeps::new(len),
             work: 0,
-            reduction: None,
-            outcome: None,
+            harvest: Harvest::new(run, places),
             pending: None,
         };
         let mut encoder = batch.encoder();
         kernel.upload(&mut encoder, &mut batch.workspace, &batch.replicas, run.plan.stride)?;
-        batch.step(encoder, Reads::default());
+        batch.step(encoder);
         Ok(batch)
     }
 
@@ -98,36 +68,23 @@ impl<'a> Batch<'a> {
     /// Waits for the pending submission, and makes the next, if one is needed. An interrupt abandons the batch.
     pub fn advance(&mut self) -> Result<(), DeviceError> {
         let Some(pending) = self.pending.take() else { return Ok(()) };
-        let Some(receipt) = self.await_receipt(&pending)? else {
-            self.outcome = None;
-            return Ok(());
-        };
+        let Some(receipt) = self.await_receipt(&pending)? else { return Ok(()) };
         self.sweeps.record(&pending.dispatch, &receipt);
-        let failed = self.read(pending.reads)?;
-        if self.outcome.is_some() && !failed {
-            return Ok(());
-        }
-
-        let (mut encoder, mut reads) = (self.encoder(), Reads::default());
-        if failed {
-            let position_end = Columns::POSITION + self.run.kernel.footprint.real as u32 / 4;
-            reads.failures = Some(self.excerpt(&mut encoder, &self.workspace.state, 4, 0..position_end, self.len));
-            self.submit(encoder, Dispatch::default(), reads);
-        } else if self.sweeps.waiting() > 0 {
-            self.step(encoder, reads);
-        } else if self.window + 1 < self.run.plan.windows() {
-            self.reduction = Some(self.reduce_window(&mut encoder, &mut reads));
-            (self.window, self.sweeps, self.work) = (self.window + 1, Sweeps::new(self.len), 0);
-            self.step(encoder, reads);
+        if self.sweeps.waiting() == 0 {
+            lock(&self.run.kernel.pipeline.pace).longest = self.sweeps.passes;
         } else {
-            self.conclude(&mut encoder, &mut reads);
-            self.submit(encoder, Dispatch::default(), reads);
+            self.harvest.withdraw_conclusion();
+        }
+        self.harvest.collect(&self.replicas)?;
+        if !self.harvest.is_whole() {
+            self.submit_next();
         }
         Ok(())
     }
 
+    /// Once the batch is whole.
     pub fn take_outcome(&mut self) -> Option<Outcome> {
-        self.outcome.take_if(|_| self.pending.is_none())
+        self.harvest.take_whole()
     }
 
     pub fn recycle(self) {
@@ -146,8 +103,28 @@ impl<'a> Batch<'a> {
         self.run.kernel.device.handle.create_command_encoder(&Default::default())
     }
 
+    fn submit_next(&mut self) {
+        let mut encoder = self.encoder();
+        if self.sweeps.waiting() > 0 {
+            return self.step(encoder);
+        }
+        if self.window + 1 < self.run.plan.windows() {
+            self.harvest.request_window(&mut encoder, &self.workspace, self.run.plan.rows(self.window));
+            (self.window, self.sweeps, self.work) = (self.window + 1, Sweeps::new(self.len), 0);
+            return self.step(encoder);
+        }
+        if self.harvest.is_concluded() {
+            self.harvest.request_failures(&mut encoder, &self.workspace);
+        } else {
+            self.conclude(&mut encoder);
+        }
+        // Steps no replica, and only fills in the receipt.
+        let dispatch = self.dispatch(&mut encoder, Dispatch::default());
+        self.send(encoder, dispatch);
+    }
+
     /// Submits as much stepping as the device can do in good time.
-    fn step(&mut self, mut encoder: CommandEncoder, mut reads: Reads) {
+    fn step(&mut self, mut encoder: CommandEncoder) {
         let Run { kernel, job, plan, .. } = self.run;
         let pace = *lock(&kernel.pipeline.pace);
         let stint = pace.stint(self.sweeps.waiting(), job.pause_after.unwrap_or(u32::MAX).clamp(1, kernel.most_passes));
@@ -166,14 +143,14 @@ impl<'a> Batch<'a> {
         let dispatch = self.dispatch(&mut encoder, self.sweeps.assign(stint, batch));
         let may_finish = self.sweeps.is_first() && stint.replicas == self.sweeps.unfinished();
         if plan.windows() == 1 && may_finish && u64::from(stint.passes) >= pace.longest {
-            self.conclude(&mut encoder, &mut reads);
+            self.conclude(&mut encoder);
         }
-        self.send(encoder, dispatch, reads);
+        self.send(encoder, dispatch);
     }
 
-    fn submit(&mut self, mut encoder: CommandEncoder, dispatch: Dispatch, reads: Reads) {
-        let dispatch = self.dispatch(&mut encoder, dispatch);
-        self.send(encoder, dispatch, reads);
+    fn conclude(&mut self, encoder: &mut CommandEncoder) {
+        self.harvest.request_window(encoder, &self.workspace, self.run.plan.rows(self.window));
+        self.harvest.request_conclusion(encoder, &self.workspace);
     }
 
     fn dispatch(&self, encoder: &mut CommandEncoder, dispatch: Dispatch) -> Dispatch {
@@ -189,12 +166,12 @@ impl<'a> Batch<'a> {
     }
 
     /// The receipt is copied last, so that it vouches for the whole submission.
-    fn send(&mut self, mut encoder: CommandEncoder, dispatch: Dispatch, reads: Reads) {
+    fn send(&mut self, mut encoder: CommandEncoder, dispatch: Dispatch) {
         let Workspace { receipt, receipt_copy, .. } = &self.workspace;
         encoder.copy_buffer_to_buffer(receipt, 0, receipt_copy, 0, Receipt::BYTES);
         let time = Instant::now();
         let submission = self.run.kernel.device.submit(encoder, receipt_copy);
-        self.pending = Some(Pending { submission, time, dispatch, reads });
+        self.pending = Some(Pending { submission, time, dispatch });
     }
 
     /// `None` at an interrupt.
@@ -212,89 +189,5 @@ impl<'a> Batch<'a> {
             self.work += work;
         }
         Ok(Some(receipt))
-    }
-
-    fn reduce_window(&mut self, encoder: &mut CommandEncoder, reads: &mut Reads) -> Reduction {
-        let Run { kernel, plan, reducer, .. } = self.run;
-        let mut reduction = self.reduction.take().unwrap_or_else(|| reducer.begin(self.len));
-        let (rows, series) = (plan.rows(self.window), kernel.footprint.series);
-        if !rows.is_empty() {
-            reduction.rows(encoder, self.table(&self.workspace.window), rows.clone(), self.column(Columns::ROW));
-            let first_cell = kernel.outputs as usize + rows.start as usize * series as usize;
-            let cells = self.sample(encoder, &self.workspace.window, kernel.footprint.real, rows.len() as u32 * series);
-            reads.cells.extend(cells.map(|cells| (cells, first_cell)));
-        }
-        reduction
-    }
-
-    fn conclude(&mut self, encoder: &mut CommandEncoder, reads: &mut Reads) {
-        let mut reduction = self.reduce_window(encoder, reads);
-        let (kernel, Workspace { outputs, state, .. }) = (self.run.kernel, &self.workspace);
-        reduction.outputs(encoder, self.table(outputs));
-        reduction.census(encoder, self.column(Columns::STATUS), self.column(Columns::STEPS));
-        reads.conclusion = Some(reduction.finish(encoder));
-        reads
-            .cells
-            .extend(self.sample(encoder, outputs, kernel.footprint.real, kernel.outputs).map(|cells| (cells, 0)));
-        reads.statuses = self.sample(encoder, state, 4, Columns::ROW + 1);
-    }
-
-    /// Takes in what a submission brought back. Returns whether there are failures that have yet to be read.
-    fn read(&mut self, reads: Reads) -> Result<bool, DeviceError> {
-        let kernel = self.run.kernel;
-        if self.sweeps.waiting() == 0 {
-            lock(&kernel.pipeline.pace).longest = self.sweeps.passes;
-        } else if reads.conclusion.is_some() {
-            // It was taken on trust, and too early.
-            return Ok(false);
-        }
-        for (cells, first_cell) in &reads.cells {
-            cells.fill_cells(&mut self.samples, *first_cell, kernel.footprint.real)?;
-        }
-        if let Some(statuses) = reads.statuses {
-            statuses.fill_statuses(&mut self.samples, kernel.outputs, kernel.footprint.series)?;
-        }
-        if let (Some(failures), Some(outcome)) = (reads.failures, &mut self.outcome) {
-            failures.note_failures(&self.replicas, outcome)?;
-        }
-        let Some(conclusion) = reads.conclusion else { return Ok(false) };
-        let replicas = &self.replicas;
-        let reduced = conclusion.read(|place| replicas.number(place as u64)).ok().filter(|it| it.census.running == 0);
-        let reduced = reduced.ok_or_else(Receipt::undone)?;
-        self.outcome = Some(Outcome {
-            replicas: self.len.into(),
-            stopped: reduced.census.stopped,
-            steps: reduced.census.steps,
-            failures: Default::default(),
-            summary: reduced.summary,
-            samples: std::mem::take(&mut self.samples),
-            fault: None,
-        });
-        Ok(reduced.census.failed > 0)
-    }
-
-    fn table<'b>(&self, buffer: &'b wgpu::Buffer) -> Table<'b> {
-        Table { buffer, offset: 0, stride: self.run.plan.stride }
-    }
-
-    fn column(&self, column: u32) -> Column<'_> {
-        Column { buffer: &self.workspace.state, offset: 4 * u64::from(column * self.run.plan.stride) }
-    }
-
-    fn sample(&self, encoder: &mut CommandEncoder, buffer: &wgpu::Buffer, bytes: u64, columns: u32) -> Option<Excerpt> {
-        let slots = self.samples.len() as u32;
-        (slots > 0).then(|| self.excerpt(encoder, buffer, bytes, 0..columns, slots))
-    }
-
-    fn excerpt(
-        &self,
-        encoder: &mut CommandEncoder,
-        buffer: &wgpu::Buffer,
-        slot_bytes: u64,
-        columns: Range<u32>,
-        slots: u32,
-    ) -> Excerpt {
-        let source = Source { buffer, stride: self.run.plan.stride, slot_bytes };
-        Excerpt::take(&self.run.kernel.device.handle, encoder, source, columns, slots)
     }
 }

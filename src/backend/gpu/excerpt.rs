@@ -1,7 +1,5 @@
 //! Reads raw columns back, for samples and for the details of failures.
 
-use std::ops::Range;
-
 use wgpu::{Buffer, CommandEncoder, MapMode};
 
 use super::columns::Columns;
@@ -19,29 +17,27 @@ pub struct Excerpt {
 /// Columns of `stride` slots, each of so many bytes.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
+    pub device: &'a wgpu::Device,
     pub buffer: &'a Buffer,
     pub stride: u32,
     pub slot_bytes: u64,
 }
 
-impl Excerpt {
-    pub fn take(
-        device: &wgpu::Device,
-        encoder: &mut CommandEncoder,
-        from: Source,
-        columns: Range<u32>,
-        slots: u32,
-    ) -> Self {
-        let [column_bytes, bytes] = [from.stride, slots].map(|slots| u64::from(slots) * from.slot_bytes);
-        let copy = readable(device, bytes * columns.len() as u64);
-        for (place, column) in (0..).zip(columns.clone()) {
-            encoder.copy_buffer_to_buffer(from.buffer, u64::from(column) * column_bytes, &copy, place * bytes, bytes);
+impl Source<'_> {
+    /// Copies the first slots of the first columns, and maps the copy when the encoder is submitted.
+    pub fn excerpt(self, encoder: &mut CommandEncoder, columns: u32, slots: u32) -> Excerpt {
+        let [column_bytes, bytes] = [self.stride, slots].map(|slots| u64::from(slots) * self.slot_bytes);
+        let copy = readable(self.device, bytes * u64::from(columns));
+        for column in 0..u64::from(columns) {
+            encoder.copy_buffer_to_buffer(self.buffer, column * column_bytes, &copy, column * bytes, bytes);
         }
         // A failure shows when the copy is read.
         encoder.map_buffer_on_submit(&copy, MapMode::Read, .., drop);
-        Self { copy, columns: columns.len(), slots: slots as usize }
+        Excerpt { copy, columns: columns as usize, slots: slots as usize }
     }
+}
 
+impl Excerpt {
     fn read<T: bytemuck::Pod>(&self, mut each: impl FnMut(usize, &[T])) -> Result<(), DeviceError> {
         let view = self.copy.get_mapped_range(..).map_err(|error| DeviceError::Lost(error.to_string()))?;
         let columns = bytemuck::cast_slice(&view).chunks(self.slots).take(self.columns);

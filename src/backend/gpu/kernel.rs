@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wgpu::BufferUsages;
 
-use super::batch::{Batch, Run};
+use super::batch::Batch;
 use super::columns::Columns;
 use super::device::{Device, Gpu};
 use super::dispatch::Dispatch;
@@ -28,11 +28,18 @@ pub struct GpuKernel {
     pub(super) initializer: Option<Arc<dyn Initializer>>,
     pub(super) columns: Columns,
     pub(super) footprint: Footprint,
-    pub(super) outputs: u32,
     pub(super) workgroup: u32,
     /// That a thread may take in one dispatch.
     pub(super) most_passes: u32,
     shaders: Shaders,
+}
+
+/// What the batches of one job share.
+pub(super) struct Run<'a> {
+    pub kernel: &'a GpuKernel,
+    pub job: &'a Job<'a>,
+    pub plan: Plan,
+    pub reducer: Reducer,
 }
 
 impl Gpu {
@@ -54,7 +61,6 @@ impl Gpu {
             tables: upload_tables(&shader, &device)?,
             pipeline: device.pipeline(&shader)?,
             shaders: self.shaders(program.precision)?,
-            outputs: program.outputs,
             workgroup: shader.workgroup,
             columns: shader.columns,
             footprint,

@@ -12,6 +12,7 @@ mod device;
 mod dispatch;
 mod draws;
 mod excerpt;
+mod harvest;
 mod kernel;
 mod pace;
 mod pipeline;

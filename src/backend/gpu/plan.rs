@@ -2,28 +2,29 @@
 
 use std::ops::Range;
 
-use super::columns::{Columns, words};
+use super::columns::Columns;
 use super::profile::Profile;
 use super::workspace::Sizes;
 use crate::backend::DeviceError;
-use crate::ir::{Program, Type};
+use crate::ir::Program;
 use crate::stats::CHUNK;
 
-/// Columns are a multiple of this many slots, so that each begins where any device can bind it.
-const ALIGNMENT: u32 = 64;
-/// Not even the smallest batch may take more.
+/// Columns are a multiple of this many slots if there is room, so that each begins on a cache line.
+const ALIGNMENT: u64 = 64;
+/// Not even a batch of one replica may take more in a buffer.
 const MOST_BYTES: u64 = 256 << 20;
 /// A narrower window would have replicas pause too often, so the batch shrinks instead.
 const FEWEST_WINDOW_CELLS: u32 = 64;
 
-/// The bytes that one replica takes.
+/// What one replica takes.
 #[derive(Clone, Copy, Debug)]
 pub struct Footprint {
+    /// In bytes: its state, the part of that which is uploaded, and one cell.
     state: u64,
     upload: u64,
-    outputs: u64,
-    row: u64,
     pub real: u64,
+    /// In cells.
+    pub outputs: u32,
     pub series: u32,
     pub rows: u32,
 }
@@ -33,21 +34,27 @@ impl Footprint {
     const LISTS: u64 = 8;
 
     pub fn of(program: &Program, columns: &Columns) -> Self {
-        let real = 4 * u64::from(words(Type::Real, program.precision));
         Self {
             state: 4 * u64::from(columns.count),
             upload: 4 * columns.drawn.iter().map(|drawn| u64::from(drawn.words)).sum::<u64>(),
-            outputs: real * u64::from(program.outputs),
-            row: real * u64::from(program.series),
-            real,
+            real: program.precision.pick(4, 8),
+            outputs: program.outputs,
             series: program.series,
             rows: if program.series == 0 { 0 } else { program.rows },
         }
     }
 
-    /// Refuses a program of which the smallest batch does not fit.
+    fn output_bytes(&self) -> u64 {
+        self.real * u64::from(self.outputs)
+    }
+
+    fn row_bytes(&self, rows: u32) -> u64 {
+        self.real * u64::from(self.series) * u64::from(rows)
+    }
+
+    /// Refuses a program of which not even one replica fits.
     pub fn check(&self, binding_bytes: u64) -> Result<(), DeviceError> {
-        let (most, needed) = (binding_bytes.min(MOST_BYTES) / u64::from(ALIGNMENT), self.largest_binding(1));
+        let (most, needed) = (binding_bytes.min(MOST_BYTES), self.largest_binding(1));
         if needed <= most {
             return Ok(());
         }
@@ -55,12 +62,12 @@ impl Footprint {
     }
 
     fn largest_binding(&self, rows: u32) -> u64 {
-        self.state.max(self.outputs).max(self.row * u64::from(rows)).max(Self::LISTS)
+        self.state.max(self.output_bytes()).max(self.row_bytes(rows)).max(Self::LISTS)
     }
 
     /// An upload is held twice: where it is drawn, and where the device reads it.
     fn total(&self, rows: u32) -> u64 {
-        self.state + 2 * self.upload + self.outputs + self.row * u64::from(rows) + Self::LISTS
+        self.state + 2 * self.upload + self.output_bytes() + self.row_bytes(rows) + Self::LISTS
     }
 }
 
@@ -82,11 +89,11 @@ impl Plan {
         let fitting =
             (profile.batch_bytes / each.total(fewest_rows)).min(binding_bytes / each.largest_binding(fewest_rows));
         // A power of two, so that batches end on the edges of chunks.
-        let batch = 1u64 << fitting.min(profile.batch.min(most_replicas).into()).max(ALIGNMENT.into()).ilog2();
-        let stride = batch.min(replicas.max(1)).next_multiple_of(ALIGNMENT.into());
+        let batch = 1u64 << fitting.min(profile.batch.min(most_replicas).into()).max(1).ilog2();
+        let stride = batch.min(replicas.clamp(1, batch).next_multiple_of(ALIGNMENT));
 
         let room = (profile.batch_bytes / stride).saturating_sub(each.total(0)).min(binding_bytes / stride);
-        let window_rows = (room / each.row.max(1)).max(1).min(each.rows.into()) as u32;
+        let window_rows = (room / each.row_bytes(1).max(1)).max(1).min(each.rows.into()) as u32;
         // The device can begin as soon as a small batch is drawn, and a slow device soon has something to show.
         let start_small = each.upload > 0 || !profile.quick;
         Self {
@@ -97,8 +104,8 @@ impl Plan {
             window_rows,
             sizes: Sizes {
                 state: each.state * stride,
-                outputs: each.outputs * stride,
-                window: each.row * u64::from(window_rows) * stride,
+                outputs: each.output_bytes() * stride,
+                window: each.row_bytes(window_rows) * stride,
                 worklists: Footprint::LISTS * stride,
                 upload: each.upload * stride,
             },
@@ -130,7 +137,7 @@ mod tests {
     use super::*;
 
     const BINDING: u64 = 128 << 20;
-    const SMALL: Footprint = Footprint { state: 40, upload: 0, outputs: 4, row: 0, real: 4, series: 0, rows: 0 };
+    const SMALL: Footprint = Footprint { state: 40, upload: 0, real: 4, outputs: 1, series: 0, rows: 0 };
 
     fn plan(replicas: u64, each: Footprint) -> Plan {
         Plan::new(replicas, &each, &Profile::DISCRETE, u32::MAX, BINDING)
@@ -146,9 +153,9 @@ mod tests {
     #[test]
     fn memory_is_bounded_whatever_the_job() {
         let many_states = Footprint { state: 4_000, upload: 4_000, ..SMALL };
-        let large_array = Footprint { state: 2_000_000, ..SMALL };
-        let long_trace = Footprint { row: 8, series: 2, rows: 500_000, ..SMALL };
-        let wide_trace = Footprint { row: 40_000, series: 10_000, rows: 100, ..SMALL };
+        let large_array = Footprint { state: 20_000_000, ..SMALL };
+        let long_trace = Footprint { series: 2, rows: 500_000, ..SMALL };
+        let wide_trace = Footprint { series: 10_000, rows: 100, ..SMALL };
         for each in [SMALL, many_states, large_array, long_trace, wide_trace] {
             let (plan, larger) = (plan(20_000_001, each), plan(200_000_000, each));
             assert_eq!(plan.sizes, larger.sizes);

@@ -4,7 +4,6 @@ use std::num::NonZeroU64;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
-use wgpu::util::DeviceExt;
 use wgpu::{BufferBinding, BufferUsages};
 
 use super::results::Results;
@@ -137,8 +136,10 @@ impl Context {
         if data.is_empty() {
             return self.blank.clone();
         }
-        let (contents, usage) = (bytemuck::cast_slice(data), BufferUsages::STORAGE);
-        self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: Some("reduction"), contents, usage })
+        // `create_buffer_init` would panic on a device that is lost or full.
+        let buffer = buffer(&self.device, size_of_val(data) as u64, BufferUsages::STORAGE | BufferUsages::COPY_DST);
+        self.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(data));
+        buffer
     }
 
     /// Binds so many items of a size from `offset` bytes on, and says how many items into the binding they begin.

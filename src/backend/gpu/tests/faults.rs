@@ -29,8 +29,8 @@ fn what_a_device_cannot_do_is_refused_before_it_runs() {
         return;
     };
     assert!(refusal(&gpu, &sums(Precision::F64, 0, 32)).contains("--precision f32"));
-    assert!(refusal(&gpu, &sums(Precision::F32, 0, 5_000)).contains("has room for 16384"));
-    assert!(refusal(&gpu, &sums(Precision::F32, 0, u32::MAX)).contains("has room for 16384"));
+    assert!(refusal(&gpu, &sums(Precision::F32, 0, 500_000)).contains("has room for 1048576"));
+    assert!(refusal(&gpu, &sums(Precision::F32, 0, u32::MAX)).contains("has room for 1048576"));
     assert!(refusal(&gpu, &counter(1, 70_000)).contains("cuts them short after 65535"));
     assert!(
         refusal(&gpu, &Program { tables: vec![Table::Ints(vec![0; 1 << 20])], ..counter(1, 1) }).contains("tables")

@@ -61,13 +61,12 @@ fn a_small_device_gives_every_replica_its_own_results() {
 
 #[test]
 fn replicas_wait_at_the_edge_of_each_window() {
-    // A batch of 64 has room for ten rows.
-    let Some(gpu) = own_gpu(|_, _, profile| profile.batch_bytes = 64 * 4 * 56) else { return };
-    let program = sums(Precision::F32, 40, 32);
+    let Some(gpu) = own_gpu(|_, _, profile| profile.batch_bytes = 32 << 10) else { return };
+    let program = sums(Precision::F32, 250, 256);
     let (layout, replicas) = (layout(&program), Replicas::Range(4_000..4_130));
     for pause_after in [None, Some(1)] {
         let job = Job { replicas: replicas.clone(), samples: 130, pause_after, ..job(&layout, 0) };
-        check_sums(&gpu.compile(&program, None).unwrap().run(&job), &replicas, 40);
+        check_sums(&gpu.compile(&program, None).unwrap().run(&job), &replicas, 250);
     }
 }
 

@@ -6,6 +6,8 @@ use super::{counter, sums};
 use crate::backend::gpu::wgsl;
 use crate::backend::gpu::wgsl::Shader;
 use crate::ir::{Builder, Precision, Shape, status};
+use crate::lang::{Model, Overrides};
+use crate::lower::{Settings, lower};
 
 /// With no capability that the device is not asked for.
 pub fn validate(text: &str, precision: Precision) {
@@ -15,6 +17,18 @@ pub fn validate(text: &str, precision: Precision) {
     if let Err(error) = Validator::new(ValidationFlags::all(), capabilities).validate(&module) {
         panic!("{}", error.emit_to_string(text));
     }
+}
+
+/// A feature that slows the plainest model shows here.
+#[test]
+fn the_cannon_is_the_loop_that_one_would_write_by_hand() {
+    let model = Model::parse("cannon.shot", include_str!("cannon.shot"), &Overrides::default()).unwrap();
+    let (precision, seed, replicas, max_steps) = (Precision::F32, 1, 1 << 20, 100_000);
+    let settings = Settings { precision, seed, replicas, max_steps, refined: false, careful: false, stiff: false };
+    let text = wgsl(&lower(&model, &settings).unwrap().program, true);
+    validate(&text, precision);
+    let (own, _shared) = text.split_once(include_str!("../wgsl/runner.wgsl")).unwrap();
+    insta::assert_snapshot!("cannon", own);
 }
 
 #[test]
