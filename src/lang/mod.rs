@@ -1,13 +1,28 @@
 //! Text to a checked [`Model`], with every diagnostic.
 
+mod check;
 pub(crate) mod diagnostic;
+mod lexer;
+mod limits;
 pub(crate) mod model;
+mod operands;
+mod parse;
 pub(crate) mod source;
+mod syntax;
+mod wording;
+
+use std::{panic, thread};
 
 pub(crate) use diagnostic::Diagnostic;
 pub use diagnostic::ModelError;
 pub use model::Model;
+use parse::Grammar;
 use source::Sources;
+
+type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+/// Room for the deepest nesting that the limits allow, whatever stack the caller has. Only what is used is committed.
+const STACK_BYTES: usize = 32 << 20;
 
 /// Changes to a model's text, each in the syntax of its option on the command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,9 +41,36 @@ impl Model {
     /// # Errors
     /// The first mistake in the text or in the overrides.
     pub fn parse(file_name: &str, text: &str, overrides: &Overrides) -> Result<Model, ModelError> {
+        let options = [
+            ("--with", &overrides.with, Grammar::Statements),
+            ("--set", &overrides.set, Grammar::Set),
+            ("--change", &overrides.changes, Grammar::Change),
+        ];
+        let options =
+            options.iter().flat_map(|&(flag, texts, grammar)| texts.iter().map(move |text| (flag, &**text, grammar)));
         let mut sources = Sources::default();
-        sources.add(file_name, text);
-        let _ = overrides;
-        Err(Diagnostic::new("models cannot be read yet").render(&sources))
+        let mut grammars = Vec::new();
+        for (name, text, grammar) in [(file_name, text, Grammar::Statements)].into_iter().chain(options) {
+            if text.len() > limits::TEXT.most {
+                return Err(limits::TEXT.passed().help(format!("is {name} a model?")).render(&sources));
+            }
+            grammars.push((sources.add(name, text), grammar));
+        }
+        let read = || {
+            let mut tree = syntax::Tree::default();
+            for &(source, grammar) in &grammars {
+                parse::read(&mut tree, &sources, source, grammar)?;
+            }
+            check::check(&tree, &sources)
+        };
+        with_deep_stack(&read).map_err(|diagnostic| diagnostic.render(&sources))
     }
+}
+
+fn with_deep_stack<T: Send>(work: &(impl Fn() -> T + Sync)) -> T {
+    thread::scope(|scope| match thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work) {
+        Ok(worker) => worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+        // Out of threads: the caller's stack serves all but the most deeply nested models.
+        Err(_) => work(),
+    })
 }

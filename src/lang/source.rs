@@ -54,6 +54,10 @@ impl Sources {
 }
 
 impl Span {
+    pub fn contains(self, other: Span) -> bool {
+        self.source == other.source && self.start <= other.start && other.end <= self.end
+    }
+
     /// From the start of this span to the end of a later one.
     pub fn to(self, last: Span) -> Span {
         Span { end: last.end, ..self }

@@ -1,0 +1,154 @@
+//! Calls of the model's functions and of the built-in ones.
+
+use super::Checker;
+use super::builtins::{self, Builtin};
+use super::context::Context;
+use super::value::{Scalar, Uses, Value};
+use crate::lang::limits::NESTING;
+use crate::lang::model::{self, Aggregate, AggregateKind, Binary};
+use crate::lang::syntax::{Call, Definition, Expr, Function, Meaning};
+use crate::lang::wording::{count, list, twice};
+use crate::lang::{Diagnostic, Result};
+
+impl<'a> Checker<'a> {
+    pub(super) fn call(&mut self, call: &Call<'a>) -> Result<Value> {
+        if let Some((_, Definition { meaning: Meaning::Function(function), .. })) = self.names.get(call.function.text) {
+            return self.inline(function, call);
+        }
+        let span = call.span;
+        match builtins::function(call.function.text).expect("calls were resolved") {
+            Builtin::Unary(function) => {
+                let arguments = self.arguments(call, &["x"])?;
+                self.apply(&arguments, span, |graph, x| graph.unary(function, x[0]))
+            }
+            Builtin::Derived(parameters, function) => {
+                let arguments = self.arguments(call, parameters)?;
+                self.apply(&arguments, span, function)
+            }
+            Builtin::Extreme(function) if call.arguments.len() > 1 => {
+                refuse_filter(call)?;
+                if let Some(name) = call.arguments.iter().find_map(|argument| argument.name) {
+                    return Err(Diagnostic::new(format!("the arguments of `{}` have no names", call.function.text))
+                        .at(name.span));
+                }
+                self.spend(call.arguments.len() - 2)?;
+                let arguments = call.arguments.iter().map(|argument| self.evaluate(&argument.value));
+                let arguments = arguments.collect::<Result<Vec<_>>>()?;
+                self.apply(&arguments, span, |graph, x| graph.reduce(function, x))
+            }
+            Builtin::Extreme(function) => self.reduce(function, call),
+            Builtin::Sum => self.reduce(Binary::Add, call),
+            Builtin::Len => {
+                self.spend(1)?;
+                Ok(Scalar::Number(self.array_argument(call)?.items().map_or(0, <[_]>::len) as f64).into())
+            }
+            Builtin::Aggregate(kind) => self.aggregate(kind, call),
+            Builtin::Draw => self.draw(call),
+            Builtin::MultivariateNormal => self.multivariate_normal(call),
+        }
+    }
+
+    fn arguments(&mut self, call: &Call<'a>, parameters: &[&str]) -> Result<Vec<Value>> {
+        refuse_filter(call)?;
+        bind(call, parameters, &[])?.into_iter().flatten().map(|argument| self.evaluate(argument)).collect()
+    }
+
+    fn inline(&mut self, function: &Function<'a>, call: &Call<'a>) -> Result<Value> {
+        if self.scope.calls == NESTING.most {
+            return Err(NESTING.passed().label(call.span, "counting the functions that lead here"));
+        }
+        self.spend(function.parameters.len().max(1))?;
+        let arguments = self.arguments(call, &function.parameters)?;
+        let mark = self.scope.mark();
+        self.scope.calls += 1;
+        function.parameters.iter().zip(arguments).for_each(|(name, value)| self.scope.bind(name, value));
+        let value = self.evaluate(&function.body);
+        self.scope.unbind(mark);
+        self.scope.calls -= 1;
+        // A mistake in a body may well be its caller's.
+        value.map_err(|error| if self.scope.calls == 0 { error.also(call.span, "in this call") } else { error })
+    }
+
+    fn array_argument(&mut self, call: &Call<'a>) -> Result<Value> {
+        let array = self.arguments(call, &["array"])?.remove(0);
+        if array.items().is_some() {
+            return Ok(array);
+        }
+        let error = Diagnostic::new(format!("`{}` needs an array", call.function.text))
+            .label(call.arguments[0].value.span, "this is a single number");
+        Err(match call.function.text {
+            "max" => error.help("for the largest value over the run, write `peak(x)`"),
+            "min" => error.help("for the smallest value over the run, write `trough(x)`"),
+            "sum" => error.help("for a total over the run, write `integral(x)`"),
+            _ => error,
+        })
+    }
+
+    fn reduce(&mut self, function: Binary, call: &Call<'a>) -> Result<Value> {
+        let array = self.array_argument(call)?;
+        self.spend(array.size())?;
+        match &array.scalars()[..] {
+            [] if function == Binary::Add => Ok(Scalar::Number(0.0).into()),
+            [] => Err(Diagnostic::new(format!("an empty array has no `{}`", call.function.text)).at(call.span)),
+            terms => Ok(self.graph.at(call.span).reduce(function, terms).into()),
+        }
+    }
+
+    fn aggregate(&mut self, kind: AggregateKind, call: &Call<'a>) -> Result<Value> {
+        let span = call.span;
+        self.require_time(&format!("`{}`", call.function.text), span)?;
+        let written = bind(call, &["x"], &[])?.into_iter().flatten().chain(&call.filter);
+        let operands =
+            written.map(|operand| self.evaluate_in(Context::AGGREGATED, operand)).collect::<Result<Vec<_>>>()?;
+        self.elementwise(&operands, span, |checker, x| {
+            let (graph, aggregates) = (checker.graph.at(span), &mut checker.model.aggregates);
+            aggregates.push(Aggregate { kind, value: graph.id(x[0]), filter: x.get(1).map(|&x| graph.id(x)), span });
+            Ok(graph.leaf(model::Expr::Aggregate(aggregates.len() - 1), Uses::AGGREGATE))
+        })
+    }
+}
+
+pub(super) fn refuse_filter(call: &Call) -> Result<()> {
+    let Some(filter) = &call.filter else { return Ok(()) };
+    Err(Diagnostic::new(format!("`{}` takes no `where`", call.function.text))
+        .at(filter.span)
+        .help("`where` belongs in `integral`, `average`, `peak`, `trough` and `peak_time`; elsewhere use `if`"))
+}
+
+/// The argument for each required parameter, and then for each optional one, which can be given only by name.
+pub(super) fn bind<'c, 'a>(
+    call: &'c Call<'a>,
+    required: &[&str],
+    optional: &[&str],
+) -> Result<Vec<Option<&'c Expr<'a>>>> {
+    let function = call.function.text;
+    let usage = |error: Diagnostic| error.help(format!("write `{function}({})`", required.join(", ")));
+    let parameters = || required.iter().chain(optional).copied();
+    let mut bound: Vec<Option<&Expr>> = vec![None; required.len() + optional.len()];
+    for (position, argument) in call.arguments.iter().enumerate() {
+        let slot = match argument.name {
+            Some(name) => parameters().position(|parameter| parameter == name.text).ok_or_else(|| {
+                let error = Diagnostic::new(format!("`{function}` has no argument `{}`", name.text)).at(name.span);
+                let known = list(parameters(), "and");
+                if known.is_empty() { usage(error) } else { error.help(format!("it takes {known}")) }
+            })?,
+            None if position < required.len() => position,
+            None => {
+                let headline = format!("`{function}` takes {}", count(required.len(), "argument"));
+                let error = usage(Diagnostic::new(headline).label(argument.value.span, "one too many"));
+                let names = || list(optional.iter().copied(), "and");
+                return Err(if optional.is_empty() { error } else { error.help(format!("give {} by name", names())) });
+            }
+        };
+        if let Some(first) = bound[slot].replace(&argument.value) {
+            let headline = format!("`{}` is given twice", parameters().nth(slot).unwrap_or_default());
+            return Err(usage(twice(headline, first.span, argument.value.span)));
+        }
+    }
+    match required.iter().zip(&bound).find(|(_, argument)| argument.is_none()) {
+        Some((missing, _)) => {
+            Err(usage(Diagnostic::new(format!("`{function}` needs its argument `{missing}`")).at(call.span)))
+        }
+        None => Ok(bound),
+    }
+}

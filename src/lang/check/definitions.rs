@@ -1,0 +1,101 @@
+//! Params, inputs, states, formulas and noises.
+
+use super::Checker;
+use super::changes::Changing;
+use super::context::{Context, known};
+use super::value::{Facts, Scalar, Uses, Value};
+use crate::lang::Result;
+use crate::lang::limits::STATES;
+use crate::lang::model::{self, Input, State, Stream};
+use crate::lang::source::Span;
+use crate::lang::syntax::{Definition, Expr, Loop, Meaning, Name, Role};
+
+impl<'a> Checker<'a> {
+    /// Evaluates a definition, after all that it mentions.
+    pub(super) fn define(&mut self, index: usize) -> Result<()> {
+        let Definition { name, meaning } = &self.tree.definitions[index];
+        self.statement = name.span;
+        self.stream = Stream::Named(name.text.to_owned());
+        self.values[index] = Some(match meaning {
+            Meaning::Value(Role::Param, value) => self.param(*name, value)?,
+            Meaning::Value(Role::Input, value) => self.input(*name, value)?,
+            Meaning::Value(Role::State, value) => self.state(*name, value)?,
+            Meaning::Value(Role::Formula, value) => self.evaluate_in(Context::FORMULA, value)?,
+            Meaning::Value(Role::Result, value) => self.evaluate_in(Context::RESULT, value)?,
+            Meaning::Noise(loops) => self.noise(name.text.to_owned(), name.span, loops)?,
+            Meaning::Function(_) => return Ok(()),
+        });
+        Ok(())
+    }
+
+    /// The value of a local name, or else of one of the model's.
+    pub(super) fn declared(&self, name: &str) -> Option<&Value> {
+        self.scope.get(name).or_else(|| self.values[self.names.get(name)?.0].as_ref())
+    }
+
+    /// Declares each element of a value under its own name, and gives what stands for them from now on.
+    fn declare(
+        &mut self,
+        name: Name,
+        value: &Value,
+        mut element: impl FnMut(&mut Self, String, Scalar) -> Result<Scalar>,
+    ) -> Result<Value> {
+        self.spend(value.size())?;
+        let declared = value.named(name.text).into_iter().map(|(name, scalar)| element(self, name, scalar));
+        Ok(value.refilled(&mut declared.collect::<Result<Vec<_>>>()?.into_iter()))
+    }
+
+    fn param(&mut self, name: Name, expression: &Expr<'a>) -> Result<Value> {
+        let value = self.evaluate_in(Context::PARAM, expression)?;
+        let is_changed = self.tree.changes.iter().any(|change| change.param.text == name.text);
+        self.declare(name, &value, |checker, element, scalar| {
+            let first = checker.graph.substitute(scalar, &checker.initial_values, &mut checker.at_start);
+            let number = known(first, "this param", expression.span)?;
+            checker.model.params.push((element.clone(), number));
+            if !is_changed && !scalar.facts().uses.any_of(Uses::CHANGED) {
+                return Ok(scalar);
+            }
+            checker.changing.push(Changing { state: checker.model.states.len(), formula: Some(scalar) });
+            checker.add_state(element, name.span, first, Uses::CHANGED)
+        })
+    }
+
+    fn input(&mut self, name: Name, expression: &Expr<'a>) -> Result<Value> {
+        let value = self.evaluate_in(Context::INPUT, expression)?;
+        let value = self.before_run(&value);
+        self.declare(name, &value, |checker, element, scalar| {
+            let input = model::Expr::Input(checker.model.inputs.len());
+            let value = checker.graph.at(expression.span).id(scalar);
+            checker.model.inputs.push(Input { name: element, span: name.span, value });
+            Ok(checker.graph.at(name.span).push(input, Facts { uses: Uses::INPUT, ..scalar.facts() }))
+        })
+    }
+
+    fn state(&mut self, name: Name, expression: &Expr<'a>) -> Result<Value> {
+        let value = self.evaluate_in(Context::INITIAL, expression)?;
+        STATES.admit((self.model.states.len() + value.size()) as f64, name.span)?;
+        let value = self.before_run(&value);
+        self.declare(name, &value, |checker, element, initial| {
+            checker.add_state(element, name.span, initial, Uses::STATE)
+        })
+    }
+
+    fn add_state(&mut self, name: String, span: Span, initial: Scalar, uses: Uses) -> Result<Scalar> {
+        let index = self.model.states.len();
+        STATES.admit(index as f64 + 1.0, span)?;
+        self.initial_values.push(initial);
+        self.holds_truth.push(initial.facts().is_truth && uses == Uses::STATE);
+        self.model.states.push(State { name, span, initial: self.graph.at(span).id(initial), equation: None });
+        Ok(self.graph.leaf(model::Expr::State(index), uses))
+    }
+
+    /// An array has elements from 0 even if its loop starts later. Those that nothing uses are dropped in the end.
+    fn noise(&mut self, name: String, span: Span, loops: &[Loop<'a>]) -> Result<Value> {
+        let Some((head, inner)) = loops.split_first() else {
+            self.model.noises.push(name);
+            return Ok(self.graph.at(span).leaf(model::Expr::Noise(self.model.noises.len() - 1), Uses::NOISE).into());
+        };
+        let end = self.range(head)?.end;
+        self.collect(head, 0..end, span, |checker, i| checker.noise(format!("{name}[{i}]"), span, inner))
+    }
+}

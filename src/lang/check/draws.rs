@@ -1,0 +1,248 @@
+//! Calls that draw random numbers. Arguments that are constant are checked here, and the others as replicas run.
+
+use super::Checker;
+use super::calls::{bind, refuse_filter};
+use super::context::{Context, known, require};
+use super::laws::{self, Form, Rule};
+use super::value::{Scalar, Uses, Value};
+use crate::lang::model::{Binary, Distribution, Law};
+use crate::lang::source::Span;
+use crate::lang::syntax::{Call, Definition, Expr, ExprKind, Meaning};
+use crate::lang::wording::number;
+use crate::lang::{Diagnostic, Result};
+
+const BOUNDS: [&str; 2] = ["min", "max"];
+
+/// A call of a distribution, with its arguments in the order of the form's parameters, and then the bounds given.
+struct Bound<'c, 'a> {
+    form: &'static Form,
+    arguments: Vec<&'c Expr<'a>>,
+    has_min: bool,
+    has_max: bool,
+    span: Span,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn draw(&mut self, call: &Call<'a>) -> Result<Value> {
+        self.require_drawing(call)?;
+        let bound = self.bind_distribution(call)?;
+        let arguments = bound.arguments.iter().map(|argument| self.evaluate(argument)).collect::<Result<Vec<_>>>()?;
+        let mut draw = |checker: &mut Self, arguments: &[Scalar]| {
+            let distribution = checker.distribution(&bound, arguments)?;
+            Ok(checker.graph.draw(&checker.stream, &distribution))
+        };
+        match bound.form.parameters {
+            [(_, Rule::Weights)] => self
+                .vector(&arguments[0], "the weights", bound.arguments[0].span)
+                .and_then(|weights| draw(self, &weights))
+                .map(Value::from),
+            _ => self.elementwise(&arguments, call.span, &mut draw),
+        }
+    }
+
+    /// The distribution after `fits`, whose arguments are constant.
+    pub(super) fn constant_distribution(&mut self, expression: &Expr<'a>) -> Result<Distribution<f64>> {
+        let is_own = |name| matches!(self.names.get(name), Some((_, Definition { meaning: Meaning::Function(_), .. })));
+        let call = match &expression.kind {
+            ExprKind::Call(call) if laws::forms(call.function.text).next().is_some() && !is_own(call.function.text) => {
+                call
+            }
+            _ => {
+                return Err(Diagnostic::new("`fits` needs a distribution")
+                    .at(expression.span)
+                    .help("write `fits normal(0, 1)`"));
+            }
+        };
+        let bound = self.bind_distribution(call)?;
+        let what = "an argument of the distribution to fit";
+        let mut arguments = Vec::new();
+        for argument in &bound.arguments {
+            match bound.form.parameters {
+                [(_, Rule::Weights)] => arguments.extend(self.constants(what, argument)?),
+                _ => arguments.push(self.constant_or_infinite(what, argument)?),
+            }
+        }
+        let distribution = self.distribution(&bound, &arguments.into_iter().map(Scalar::Number).collect::<Vec<_>>())?;
+        Ok(distribution.map(|argument| argument.constant().unwrap_or(f64::NAN)))
+    }
+
+    fn require_drawing(&self, call: &Call) -> Result<()> {
+        if self.context.allowed.any_of(Uses::DRAW) { Ok(()) } else { Err(self.context.refuse_draw(call.span)) }
+    }
+
+    fn bind_distribution<'c>(&self, call: &'c Call<'a>) -> Result<Bound<'c, 'a>> {
+        refuse_filter(call)?;
+        let form = self.form(call)?;
+        let bound = bind(call, &form.parameter_names(), if form.truncates() { &BOUNDS } else { &[] })?;
+        let has = |bound_index: usize| bound.get(form.parameters.len() + bound_index).is_some_and(Option::is_some);
+        Ok(Bound {
+            form,
+            has_min: has(0),
+            has_max: has(1),
+            arguments: bound.into_iter().flatten().collect(),
+            span: call.span,
+        })
+    }
+
+    /// The form that the names of the arguments pick. Where two forms differ, an argument needs its name.
+    fn form(&self, call: &Call) -> Result<&'static Form> {
+        let forms: Vec<_> = laws::forms(call.function.text).collect();
+        let [first, second] = forms[..] else { return Ok(forms[0]) };
+        let differs = |position: usize| {
+            first.parameters.get(position).map(|p| p.0) != second.parameters.get(position).map(|p| p.0)
+        };
+        let unnamed = call
+            .arguments
+            .iter()
+            .enumerate()
+            .find(|(position, argument)| argument.name.is_none() && differs(*position));
+        let names =
+            || call.arguments.iter().filter_map(|argument| argument.name).filter(|name| !BOUNDS.contains(&name.text));
+        let mut fitting = forms.iter().filter(|form| names().all(|name| form.parameter_names().contains(&name.text)));
+        let error = match (unnamed, fitting.next(), fitting.next()) {
+            (None, Some(form), None) => return Ok(form),
+            (Some((position, argument)), ..) => {
+                let (written, a, b) = (
+                    self.sources.snippet(argument.value.span),
+                    first.parameters[position].0,
+                    second.parameters[position].0,
+                );
+                Diagnostic::new(format!("is {written} the {a} or the {b}?"))
+                    .label(argument.value.span, "this argument needs a name")
+            }
+            _ => Diagnostic::new(format!("`{}` is written in one of two ways", first.name)).at(call.span),
+        };
+        let example = |form: &Form| {
+            let written = |position: usize| call.arguments.get(position).filter(|_| unnamed.is_some());
+            let value =
+                |position| written(position).map_or("…", |argument| self.sources.snippet(argument.value.span));
+            let arguments =
+                form.parameters.iter().enumerate().map(|(position, (name, _))| format!("{name}: {}", value(position)));
+            format!("`{}({})`", form.name, arguments.collect::<Vec<_>>().join(", "))
+        };
+        let (a, b) = (example(first), example(second));
+        Err(error.help(match (first.name, unnamed.map(|(_, argument)| &argument.value.kind)) {
+            ("exponential", Some(&ExprKind::Number(x))) if x > 0.0 => {
+                let rounded = format!("{:.2e}", 1.0 / x).parse().unwrap_or(f64::INFINITY);
+                format!("write {a} for waits of about {}, or {b} for waits of about {}", number(x), number(rounded))
+            }
+            ("lognormal", _) => format!("write {a} to describe the logarithm, or {b} to describe the value"),
+            _ => format!("write {a}, or {b}; a rate is 1 over the other"),
+        }))
+    }
+
+    fn distribution(&mut self, bound: &Bound, arguments: &[Scalar]) -> Result<Distribution<Scalar>> {
+        let (own, limits) =
+            arguments.split_at(arguments.len() - usize::from(bound.has_min) - usize::from(bound.has_max));
+        bound.check(own)?;
+        let law = (bound.form.law)(self.graph.at(bound.span), own);
+        let (min, max) = (limits.first().filter(|_| bound.has_min), limits.last().filter(|_| bound.has_max));
+        let constant = |limit: Option<&Scalar>, otherwise| limit.and_then(|x| x.constant()).unwrap_or(otherwise);
+        let (lowest, highest) = (constant(min, f64::NEG_INFINITY), constant(max, f64::INFINITY));
+        let (from, to) = laws::support(&law);
+        let leaves_values = lowest <= highest
+            && lowest <= to
+            && from <= highest
+            && lowest < f64::INFINITY
+            && highest > f64::NEG_INFINITY;
+        if !leaves_values {
+            return Err(Diagnostic::new("`min` and `max` leave no values to draw")
+                .label(bound.span, format!("it gives nothing from {} to {}", number(lowest), number(highest))));
+        }
+        // An infinite bound cuts nothing off.
+        let finite = |limit: Option<&Scalar>| limit.copied().filter(|x| x.constant().is_none_or(f64::is_finite));
+        Ok(Distribution { law, min: finite(min), max: finite(max) })
+    }
+
+    /// The elements of an array that has no rows.
+    fn vector(&mut self, value: &Value, what: &str, span: Span) -> Result<Vec<Scalar>> {
+        if value.depth() != 1 {
+            let error = Diagnostic::new(format!("{what} must be an array of numbers, such as `[1, 2]`"));
+            return Err(error.label(span, format!("this is {}", value.shape())));
+        }
+        self.spend(value.size()).map(|()| value.scalars())
+    }
+
+    /// The means, plus a Cholesky factor of the covariance times independent standard normals.
+    pub(super) fn multivariate_normal(&mut self, call: &Call<'a>) -> Result<Value> {
+        self.require_drawing(call)?;
+        refuse_filter(call)?;
+        let arguments: Vec<_> = bind(call, &["means", "covariance"], &[])?.into_iter().flatten().collect();
+        let means =
+            self.evaluate(arguments[0]).and_then(|means| self.vector(&means, "the means", arguments[0].span))?;
+        let factor = self.covariance_factor(arguments[1], means.len())?;
+        let standard = Distribution {
+            law: Law::Normal { mean: Scalar::Number(0.0), sd: Scalar::Number(1.0) },
+            min: None,
+            max: None,
+        };
+        let graph = self.graph.at(call.span);
+        let normals: Vec<_> = means.iter().map(|_| graph.draw(&self.stream, &standard)).collect();
+        let elements = means.iter().zip(&factor).map(|(&mean, row)| {
+            let weighted = row.iter().zip(&normals).filter(|&(&weight, _)| weight != 0.0);
+            let terms: Vec<_> =
+                weighted.map(|(&weight, &z)| graph.binary(Binary::Mul, Scalar::Number(weight), z)).collect();
+            let deviation = if terms.is_empty() { Scalar::Number(0.0) } else { graph.reduce(Binary::Add, &terms) };
+            graph.binary(Binary::Add, mean, deviation).into()
+        });
+        Value::array(elements.collect(), call.span)
+    }
+
+    fn covariance_factor(&mut self, expression: &Expr<'a>, size: usize) -> Result<Vec<Vec<f64>>> {
+        let (what, span) = ("a covariance", expression.span);
+        let mut context = Context::constant(what);
+        if self.context.allowed.any_of(Uses::TIME) {
+            // A draw during the run would not follow a change.
+            context.allowed = Uses::NOTHING;
+        }
+        let value = self.evaluate_in(context, expression)?;
+        self.spend(value.size())?;
+        let value = self.before_run(&value);
+        let is_row = |row: &Value| row.depth() == 1 && row.items().is_some_and(|items| items.len() == size);
+        let Some(rows) = value.items().filter(|rows| rows.len() == size && rows.iter().all(is_row)) else {
+            let error =
+                Diagnostic::new(format!("the covariance must be an array of {size} × {size}, to match the means"));
+            return Err(error.label(span, format!("this is {}", value.shape())));
+        };
+        let entry = |x| known(x, what, span).and_then(|x| require(x.is_finite(), what, "finite", x, span).map(|()| x));
+        let matrix =
+            rows.iter().map(|row| row.scalars().into_iter().map(entry).collect()).collect::<Result<Vec<Vec<_>>>>()?;
+        let differ = |a: f64, b: f64| (a - b).abs() > 1e-9 * a.abs().max(b.abs());
+        let mut pairs = (0..size).flat_map(|i| (0..i).map(move |j| (j, i)));
+        if let Some((i, j)) = pairs.find(|&(i, j)| differ(matrix[i][j], matrix[j][i])) {
+            let entries = format!("[{i}][{j}] is {}, but [{j}][{i}] is {}", number(matrix[i][j]), number(matrix[j][i]));
+            return Err(Diagnostic::new("a covariance must be symmetric").label(span, entries));
+        }
+        laws::cholesky(&matrix).ok_or_else(|| {
+            Diagnostic::new("no random variables have this covariance")
+                .label(span, "it is not positive semi-definite")
+                .help("put variances on the diagonal, and correlation × sd × sd elsewhere")
+        })
+    }
+}
+
+impl Bound<'_, '_> {
+    /// Checks those of the law's own arguments that are constant.
+    fn check(&self, arguments: &[Scalar]) -> Result<()> {
+        let Form { name, parameters, .. } = self.form;
+        let mut previous: Option<(&str, f64)> = None;
+        for (position, argument) in arguments.iter().enumerate() {
+            let Some(x) = argument.constant() else { continue };
+            // All the weights of a choice belong to its one parameter.
+            let position = position.min(parameters.len() - 1);
+            let ((parameter, rule), span) = (parameters[position], self.arguments[position].span);
+            let refuse = |rule: &str| require(false, &format!("`{parameter}` of `{name}`"), rule, x, span);
+            match (rule.judge(x), previous.replace((parameter, x))) {
+                ((false, rule), _) => return refuse(rule),
+                (_, Some((before, floor))) if self.form.is_ordered() && x < floor => {
+                    return refuse(&format!("at least `{before}`, which is {}", number(floor)));
+                }
+                _ => {}
+            }
+        }
+        if matches!(parameters, [(_, Rule::Weights)]) && arguments.iter().all(|weight| weight.constant() == Some(0.0)) {
+            return Err(Diagnostic::new("`choice` needs a weight above 0").at(self.arguments[0].span));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Expressions to values.
+
+use super::Checker;
+use super::graph::Graph;
+use super::value::{Scalar, Uses, Value};
+use crate::lang::Result;
+use crate::lang::limits::NESTING;
+use crate::lang::model::{self, Unary};
+use crate::lang::source::Span;
+use crate::lang::syntax::{Expr, ExprKind, Name, Operator};
+
+/// One level of nesting holds at most one expression for each level of precedence, so only functions that call each
+/// other from deep inside their bodies reach this.
+const DEEPEST: usize = 10 * NESTING.most;
+
+impl<'a> Checker<'a> {
+    pub(super) fn evaluate(&mut self, expression: &Expr<'a>) -> Result<Value> {
+        if self.depth == DEEPEST {
+            return Err(NESTING.passed().label(expression.span, "counting the functions that lead here"));
+        }
+        self.depth += 1;
+        let value = self.evaluate_kind(&expression.kind, expression.span);
+        self.depth -= 1;
+        value
+    }
+
+    fn evaluate_kind(&mut self, kind: &ExprKind<'a>, span: Span) -> Result<Value> {
+        match kind {
+            ExprKind::Number(x) => Ok(Scalar::Number(*x).into()),
+            ExprKind::Name(name) => Ok(self.name(*name)),
+            ExprKind::Neg(x) => {
+                self.evaluate(x).and_then(|x| self.apply(&[x], span, |graph, x| graph.unary(Unary::Neg, x[0])))
+            }
+            ExprKind::Not(x) => self.evaluate(x).and_then(|x| self.apply(&[x], span, |graph, x| graph.not(x[0]))),
+            ExprKind::Chain(first, rest) => self.chain(first, rest),
+            ExprKind::If { branches, otherwise } => self.conditional(branches, otherwise, span),
+            ExprKind::Call(call) => self.call(call),
+            ExprKind::Array(items) => {
+                self.spend(items.len().max(1))?;
+                Value::array(items.iter().map(|item| self.evaluate(item)).collect::<Result<_>>()?, span)
+            }
+            ExprKind::Comprehension(item, head) => {
+                let range = self.range(head)?;
+                self.collect(head, range, span, |checker, _| checker.evaluate(item))
+            }
+            ExprKind::Index(array, indices) => {
+                let selection = self.evaluate(array).and_then(|value| self.select(value, array.span, indices))?;
+                self.read(&selection, span)
+            }
+        }
+    }
+
+    pub(super) fn name(&mut self, name: Name) -> Value {
+        if let Some(value) = self.declared(name.text) {
+            return value.clone();
+        }
+        let graph = self.graph.at(name.span);
+        Value::Scalar(match name.text {
+            time if time == self.names.time && self.tree.time.is_some() => graph.leaf(model::Expr::Time, Uses::TIME),
+            time if time == self.names.time => Scalar::Number(0.0),
+            "pi" => Scalar::Number(std::f64::consts::PI),
+            "inf" => Scalar::Number(f64::INFINITY),
+            "true" => Scalar::Truth(true),
+            "false" => Scalar::Truth(false),
+            "replica" => graph.leaf(model::Expr::Replica, Uses::INPUT),
+            "replicas" => graph.leaf(model::Expr::Replicas, Uses::INPUT),
+            other => unreachable!("`{other}` was resolved, and defined before its users"),
+        })
+    }
+
+    /// Applies an operation that cannot be wrong, element by element.
+    pub(super) fn apply(
+        &mut self,
+        operands: &[Value],
+        span: Span,
+        operation: impl Fn(&mut Graph, &[Scalar]) -> Scalar,
+    ) -> Result<Value> {
+        self.elementwise(operands, span, |checker, x| Ok(operation(checker.graph.at(span), x)))
+    }
+
+    /// What a constant on the left makes needless is not evaluated, so its indices need not be in range.
+    fn chain(&mut self, first: &Expr<'a>, rest: &[(Operator, Expr<'a>)]) -> Result<Value> {
+        let mut result = self.evaluate(first)?;
+        // The right side of the last comparison, and its place.
+        let mut compared: Option<(Value, Span)> = None;
+        for (operator, right) in rest {
+            match (operator, result.as_scalar().and_then(Scalar::settled)) {
+                (Operator::Or, Some(true)) => return self.spend(1).map(|()| Scalar::Truth(true).into()),
+                (Operator::And, Some(false)) => return self.spend(1).map(|()| Scalar::Truth(false).into()),
+                (Operator::Compare(_), Some(false)) if compared.is_some() => break,
+                _ => {}
+            }
+            let (span, value) = (first.span.to(right.span), self.evaluate(right)?);
+            result = match *operator {
+                Operator::Or => self.apply(&[result, value], span, |graph, x| graph.or(x[0], x[1]))?,
+                Operator::And => self.apply(&[result, value], span, |graph, x| graph.and(x[0], x[1]))?,
+                Operator::Arithmetic(function) => {
+                    self.apply(&[result, value], span, |graph, x| graph.binary(function, x[0], x[1]))?
+                }
+                Operator::Compare(comparison) => {
+                    let compare = |graph: &mut Graph, x: &[Scalar]| graph.compare(comparison, x[0], x[1]);
+                    match compared.replace((value.clone(), right.span)) {
+                        None => self.apply(&[result, value], span, compare)?,
+                        Some((middle, from)) => {
+                            let link = self.apply(&[middle, value], from.to(right.span), compare)?;
+                            self.apply(&[result, link], span, |graph, x| graph.and(x[0], x[1]))?
+                        }
+                    }
+                }
+            };
+        }
+        Ok(result)
+    }
+
+    fn conditional(&mut self, branches: &[(Expr<'a>, Expr<'a>)], otherwise: &Expr<'a>, span: Span) -> Result<Value> {
+        let mut open = Vec::new();
+        let mut last = otherwise;
+        for (condition, value) in branches {
+            let test = self.evaluate(condition)?;
+            match test.as_scalar().and_then(Scalar::settled) {
+                Some(true) => {
+                    last = value;
+                    break;
+                }
+                Some(false) => self.spend(1)?,
+                None => open.push((test, self.evaluate(value)?, condition.span.to(span))),
+            }
+        }
+        let last = self.evaluate(last)?;
+        open.into_iter().rev().try_fold(last, |otherwise, (test, value, span)| {
+            self.apply(&[test, value, otherwise], span, |graph, x| graph.choose(x[0], x[1], x[2]))
+        })
+    }
+}

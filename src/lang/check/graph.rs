@@ -1,0 +1,252 @@
+//! The arena of a model's nodes. It folds constants, and knows what each node uses.
+
+use rustc_hash::FxHashMap;
+
+use super::fold;
+use super::value::{Facts, Scalar, Uses};
+use crate::lang::model::{Binary, Comparison, Distribution, Draw, Expr, ExprId, Node, Stream, Unary};
+use crate::lang::source::Span;
+
+pub(super) struct Graph {
+    pub nodes: Vec<Node>,
+    facts: Vec<Facts>,
+    numbers: FxHashMap<u64, ExprId>,
+    /// Where new nodes come from.
+    span: Span,
+}
+
+/// The results of a substitution so far, so that a shared node is rewritten once and stays shared.
+pub(super) type Rewritten = FxHashMap<ExprId, Scalar>;
+
+impl Graph {
+    pub fn new(span: Span) -> Self {
+        Self { nodes: Vec::new(), facts: Vec::new(), numbers: FxHashMap::default(), span }
+    }
+
+    /// Sets the place in the text of the nodes made next.
+    pub fn at(&mut self, span: Span) -> &mut Self {
+        self.span = span;
+        self
+    }
+
+    pub fn node(&self, id: ExprId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+
+    pub fn uses(&self, id: ExprId) -> Uses {
+        self.facts[id.0 as usize].uses
+    }
+
+    pub fn operations(&self) -> usize {
+        self.nodes.len() - self.numbers.len()
+    }
+
+    /// The node for a scalar. A constant gets one only now.
+    pub fn id(&mut self, scalar: Scalar) -> ExprId {
+        if let Scalar::Node(id, _) = scalar {
+            return id;
+        }
+        let x = scalar.constant().expect("a scalar without a node is a constant");
+        let next = ExprId(self.nodes.len() as u32);
+        let id = *self.numbers.entry(x.to_bits()).or_insert(next);
+        if id == next {
+            self.push(Expr::Number(x), Facts::default());
+        }
+        id
+    }
+
+    fn scalar(&self, id: ExprId) -> Scalar {
+        if let Expr::Number(x) = self.node(id).expr {
+            Scalar::Number(x)
+        } else {
+            Scalar::Node(id, self.facts[id.0 as usize])
+        }
+    }
+
+    pub fn push(&mut self, expr: Expr, facts: Facts) -> Scalar {
+        self.nodes.push(Node { expr, span: self.span });
+        self.facts.push(facts);
+        Scalar::Node(ExprId(self.nodes.len() as u32 - 1), facts)
+    }
+
+    pub fn leaf(&mut self, expr: Expr, uses: Uses) -> Scalar {
+        self.push(expr, Facts { uses, is_truth: false })
+    }
+
+    /// Adds a node that is linear in the first of its operands, taken together, and not in the others.
+    fn operation(&mut self, expr: Expr, linear: &[Scalar], others: &[Scalar], is_truth: bool) -> Scalar {
+        let uses_of = |operands: &[Scalar]| operands.iter().map(|x| x.facts().uses).fold(Uses::NOTHING, Uses::and);
+        let bends_noise = if uses_of(others).any_of(Uses::NOISE) { Uses::NONLINEAR_NOISE } else { Uses::NOTHING };
+        let draws = if matches!(expr, Expr::Draw(_)) { Uses::DRAW } else { Uses::NOTHING };
+        self.push(expr, Facts { uses: uses_of(linear) | uses_of(others) | bends_noise | draws, is_truth })
+    }
+
+    pub fn unary(&mut self, function: Unary, x: Scalar) -> Scalar {
+        if let Some(x) = x.constant() {
+            return Scalar::Number(fold::unary(function, x));
+        }
+        let expr = Expr::Unary(function, self.id(x));
+        if function == Unary::Neg {
+            self.operation(expr, &[x], &[], false)
+        } else {
+            self.operation(expr, &[], &[x], false)
+        }
+    }
+
+    pub fn binary(&mut self, function: Binary, a: Scalar, b: Scalar) -> Scalar {
+        if let (Some(a), Some(b)) = (a.constant(), b.constant()) {
+            return Scalar::Number(fold::binary(function, a, b));
+        }
+        let expr = Expr::Binary(function, self.id(a), self.id(b));
+        match function {
+            Binary::Add | Binary::Sub => self.operation(expr, &[a, b], &[], false),
+            Binary::Mul if !a.facts().uses.any_of(Uses::NOISE) => self.operation(expr, &[b], &[a], false),
+            Binary::Mul | Binary::Div => self.operation(expr, &[a], &[b], false),
+            _ => self.operation(expr, &[], &[a, b], false),
+        }
+    }
+
+    /// Combines one or more terms as a balanced tree, which is shallow and rounds least.
+    pub fn reduce(&mut self, function: Binary, terms: &[Scalar]) -> Scalar {
+        if let [term] = *terms {
+            return term;
+        }
+        let (left, right) = terms.split_at(terms.len().div_ceil(2));
+        let (left, right) = (self.reduce(function, left), self.reduce(function, right));
+        self.binary(function, left, right)
+    }
+
+    pub fn compare(&mut self, comparison: Comparison, a: Scalar, b: Scalar) -> Scalar {
+        if let Some(holds) = a.constant().zip(b.constant()).and_then(|(a, b)| fold::compare(comparison, a, b)) {
+            return Scalar::Truth(holds);
+        }
+        let expr = Expr::Compare(comparison, self.id(a), self.id(b));
+        self.operation(expr, &[], &[a, b], true)
+    }
+
+    /// 1 if `x` counts as true, else 0.
+    fn truth(&mut self, x: Scalar) -> Scalar {
+        if x.facts().is_truth { x } else { self.compare(Comparison::NotEqual, x, Scalar::Number(0.0)) }
+    }
+
+    pub fn not(&mut self, x: Scalar) -> Scalar {
+        if let Some(holds) = x.settled() {
+            return Scalar::Truth(!holds);
+        }
+        let expr = Expr::Not(self.id(x));
+        self.operation(expr, &[], &[x], true)
+    }
+
+    pub fn and(&mut self, a: Scalar, b: Scalar) -> Scalar {
+        self.connect(Expr::And, false, a, b)
+    }
+
+    pub fn or(&mut self, a: Scalar, b: Scalar) -> Scalar {
+        self.connect(Expr::Or, true, a, b)
+    }
+
+    /// A constant on the right settles nothing, since the left may still fail a replica.
+    fn connect(&mut self, connective: fn(ExprId, ExprId) -> Expr, decisive: bool, a: Scalar, b: Scalar) -> Scalar {
+        match a.settled() {
+            Some(holds) if holds == decisive => Scalar::Truth(holds),
+            Some(_) => self.truth(b),
+            None => {
+                let expr = connective(self.id(a), self.id(b));
+                self.operation(expr, &[], &[a, b], true)
+            }
+        }
+    }
+
+    pub fn choose(&mut self, condition: Scalar, a: Scalar, b: Scalar) -> Scalar {
+        if let Some(holds) = condition.settled() {
+            return if holds { a } else { b };
+        }
+        let expr = Expr::If(self.id(condition), self.id(a), self.id(b));
+        self.operation(expr, &[a, b], &[condition], a.facts().is_truth && b.facts().is_truth)
+    }
+
+    pub fn element(&mut self, of: &[Scalar], index: Scalar) -> Scalar {
+        let position = index.constant().and_then(fold::whole).filter(|&position| position >= 0.0);
+        if let Some(&element) = position.and_then(|position| of.get(position as usize)) {
+            return element;
+        }
+        let expr = Expr::Element { of: of.iter().map(|&x| self.id(x)).collect(), index: self.id(index) };
+        self.operation(expr, of, &[index], of.iter().all(|x| x.facts().is_truth))
+    }
+
+    pub fn draw(&mut self, stream: &Stream, distribution: &Distribution<Scalar>) -> Scalar {
+        let mut arguments = Vec::new();
+        let distribution = distribution.map(|&argument| {
+            arguments.push(argument);
+            self.id(argument)
+        });
+        self.operation(Expr::Draw(Box::new(Draw { stream: stream.clone(), distribution })), &[], &arguments, false)
+    }
+
+    /// The value with each state replaced, folded again. A work list keeps long chains off the stack.
+    pub fn substitute(&mut self, value: Scalar, states: &[Scalar], done: &mut Rewritten) -> Scalar {
+        let Scalar::Node(root, _) = value else { return value };
+        let is_pending = |graph: &Self, done: &Rewritten, id| {
+            graph.uses(id).any_of(Uses::STATE | Uses::CHANGED) && !done.contains_key(&id)
+        };
+        let mut work = vec![root];
+        while let Some(&id) = work.last() {
+            if !is_pending(self, done, id) {
+                work.pop();
+                continue;
+            }
+            let waiting = work.len();
+            work.extend(
+                self.node(id).expr.own_operands().into_iter().filter(|&operand| is_pending(self, done, operand)),
+            );
+            if work.len() == waiting {
+                let rewritten = self.rewrite(id, states, done);
+                done.insert(id, rewritten);
+            }
+        }
+        done.get(&root).copied().unwrap_or(value)
+    }
+
+    fn rewrite(&mut self, id: ExprId, states: &[Scalar], done: &Rewritten) -> Scalar {
+        let Node { expr, span } = self.node(id).clone();
+        let new: Vec<_> =
+            expr.own_operands().iter().map(|id| done.get(id).copied().unwrap_or(self.scalar(*id))).collect();
+        self.at(span);
+        match expr {
+            Expr::State(state) => states[state],
+            Expr::Unary(function, _) => self.unary(function, new[0]),
+            Expr::Binary(function, ..) => self.binary(function, new[0], new[1]),
+            Expr::Compare(comparison, ..) => self.compare(comparison, new[0], new[1]),
+            Expr::Not(_) => self.not(new[0]),
+            Expr::And(..) => self.and(new[0], new[1]),
+            Expr::Or(..) => self.or(new[0], new[1]),
+            Expr::If(..) => self.choose(new[0], new[1], new[2]),
+            Expr::Element { of, .. } => self.element(&new[..of.len()], new[of.len()]),
+            Expr::Draw(draw) => {
+                let mut new = new.into_iter();
+                self.draw(&draw.stream, &draw.distribution.map(|_| new.next().expect("one for each argument")))
+            }
+            _ => self.scalar(id),
+        }
+    }
+
+    /// The node through which `id` first comes to use one of these things.
+    pub fn origin(&self, mut id: ExprId, uses: Uses) -> &Node {
+        while let Some(operand) = self.node(id).expr.own_operands().into_iter().find(|&x| self.uses(x).any_of(uses)) {
+            id = operand;
+        }
+        self.node(id)
+    }
+
+    /// For each node, whether the roots read it. `behind` gives the earlier nodes that a leaf stands for.
+    pub fn reached(&self, roots: impl IntoIterator<Item = ExprId>, behind: impl Fn(&Expr) -> Vec<ExprId>) -> Vec<bool> {
+        let mut reached = vec![false; self.nodes.len()];
+        roots.into_iter().for_each(|root| reached[root.0 as usize] = true);
+        for (index, Node { expr, .. }) in self.nodes.iter().enumerate().rev() {
+            if reached[index] {
+                expr.own_operands().into_iter().chain(behind(expr)).for_each(|id| reached[id.0 as usize] = true);
+            }
+        }
+        reached
+    }
+}

@@ -1,0 +1,153 @@
+//! Each way of writing a distribution, with the rules for its arguments and its conversion to a [`Law`].
+
+use super::graph::Graph;
+use super::value::Scalar::{self, Number};
+use crate::lang::model::{Binary, Comparison, Law, Unary};
+
+pub(super) struct Form {
+    pub name: &'static str,
+    pub parameters: &'static [(&'static str, Rule)],
+    pub law: fn(&mut Graph, &[Scalar]) -> Law<Scalar>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rule {
+    Finite,
+    Positive,
+    NotNegative,
+    Probability,
+    Whole,
+    Count,
+    /// An array of numbers that are not negative.
+    Weights,
+}
+
+impl Rule {
+    /// Whether a number keeps the rule, and the rule in words.
+    pub fn judge(self, x: f64) -> (bool, &'static str) {
+        match self {
+            _ if !x.is_finite() => (false, "finite"),
+            Self::Finite => (true, "finite"),
+            Self::Positive => (x > 0.0, "positive"),
+            Self::NotNegative | Self::Weights => (x >= 0.0, "0 or more"),
+            Self::Probability => ((0.0..=1.0).contains(&x), "from 0 to 1"),
+            Self::Whole => (x.fract() == 0.0, "a whole number"),
+            Self::Count => (x.fract() == 0.0 && x >= 0.0, "a whole number, 0 or more"),
+        }
+    }
+}
+
+impl Form {
+    pub fn parameter_names(&self) -> Vec<&'static str> {
+        self.parameters.iter().map(|&(name, _)| name).collect()
+    }
+
+    pub fn truncates(&self) -> bool {
+        matches!(self.name, "uniform" | "normal" | "lognormal" | "exponential" | "weibull" | "triangular")
+    }
+
+    /// Whether its arguments run from `lo` up to `hi`.
+    pub fn is_ordered(&self) -> bool {
+        matches!(self.parameters, [("lo", _), ..])
+    }
+}
+
+pub(super) fn forms(name: &str) -> impl Iterator<Item = &'static Form> {
+    FORMS.iter().filter(move |form| form.name == name)
+}
+
+const fn form(
+    name: &'static str,
+    parameters: &'static [(&'static str, Rule)],
+    law: fn(&mut Graph, &[Scalar]) -> Law<Scalar>,
+) -> Form {
+    Form { name, parameters, law }
+}
+
+pub(super) const FORMS: &[Form] = {
+    use Rule::{Count, Finite, NotNegative, Positive, Probability, Weights, Whole};
+    &[
+        form("ran", &[], |_, _| Law::Uniform { lo: Number(-1.0), hi: Number(1.0) }),
+        form("uniform", &[("lo", Finite), ("hi", Finite)], |_, x| Law::Uniform { lo: x[0], hi: x[1] }),
+        form("normal", &[("mean", Finite), ("sd", NotNegative)], |_, x| Law::Normal { mean: x[0], sd: x[1] }),
+        form("lognormal", &[("mu", Finite), ("sigma", NotNegative)], |_, x| Law::Lognormal { mu: x[0], sigma: x[1] }),
+        form("lognormal", &[("mean", Positive), ("sd", NotNegative)], |graph, x| lognormal(graph, x[0], x[1])),
+        form("exponential", &[("mean", NotNegative)], |_, x| Law::Exponential { mean: x[0] }),
+        form("exponential", &[("rate", NotNegative)], |graph, x| Law::Exponential { mean: inverse(graph, x[0]) }),
+        form("gamma", &[("shape", Positive), ("scale", Positive)], |_, x| Law::Gamma { shape: x[0], scale: x[1] }),
+        form("gamma", &[("shape", Positive), ("rate", Positive)], |graph, x| Law::Gamma {
+            shape: x[0],
+            scale: inverse(graph, x[1]),
+        }),
+        form("weibull", &[("shape", Positive), ("scale", Positive)], |_, x| Law::Weibull { shape: x[0], scale: x[1] }),
+        form("triangular", &[("lo", Finite), ("mode", Finite), ("hi", Finite)], |_, x| Law::Triangular {
+            lo: x[0],
+            mode: x[1],
+            hi: x[2],
+        }),
+        form("beta", &[("a", Positive), ("b", Positive)], |_, x| Law::Beta { a: x[0], b: x[1] }),
+        form("bernoulli", &[("p", Probability)], |_, x| Law::Bernoulli { p: x[0] }),
+        form("binomial", &[("n", Count), ("p", Probability)], |_, x| Law::Binomial { n: x[0], p: x[1] }),
+        form("poisson", &[("mean", NotNegative)], |_, x| Law::Poisson { mean: x[0] }),
+        form("integer", &[("lo", Whole), ("hi", Whole)], |_, x| Law::Integer { lo: x[0], hi: x[1] }),
+        form("choice", &[("weights", Weights)], |_, x| Law::Choice { weights: x.to_vec() }),
+    ]
+};
+
+fn inverse(graph: &mut Graph, rate: Scalar) -> Scalar {
+    graph.binary(Binary::Div, Number(1.0), rate)
+}
+
+/// σ² = log(1 + (sd / mean)²) and μ = log(mean) − σ² / 2.
+fn lognormal(graph: &mut Graph, mean: Scalar, sd: Scalar) -> Law<Scalar> {
+    let ratio = graph.binary(Binary::Div, sd, mean);
+    let square = graph.binary(Binary::Mul, ratio, ratio);
+    let variance = graph.unary(Unary::Log1p, square);
+    let (log_mean, half) = (graph.unary(Unary::Log, mean), graph.binary(Binary::Mul, Number(0.5), variance));
+    let sigma = graph.unary(Unary::Sqrt, variance);
+    // The square forgets signs, so a negative σ carries the news of an argument out of range.
+    let has_mean = graph.compare(Comparison::Greater, mean, Number(0.0));
+    let has_sd = graph.compare(Comparison::GreaterOrEqual, sd, Number(0.0));
+    let is_valid = graph.and(has_mean, has_sd);
+    Law::Lognormal { mu: graph.binary(Binary::Sub, log_mean, half), sigma: graph.choose(is_valid, sigma, Number(-1.0)) }
+}
+
+/// The lowest and the highest value that a law which truncates can give, as far as constants tell.
+pub(super) fn support(law: &Law<Scalar>) -> (f64, f64) {
+    match law {
+        Law::Uniform { lo, hi } | Law::Triangular { lo, hi, .. } => {
+            (lo.constant().unwrap_or(f64::NEG_INFINITY), hi.constant().unwrap_or(f64::INFINITY))
+        }
+        Law::Normal { mean, sd } => match (mean.constant(), sd.constant()) {
+            (Some(mean), Some(0.0)) => (mean, mean),
+            _ => (f64::NEG_INFINITY, f64::INFINITY),
+        },
+        _ => (f64::MIN_POSITIVE, f64::INFINITY),
+    }
+}
+
+/// The rows of a lower triangle L with L Lᵀ equal to a symmetric matrix, if that is positive semi-definite.
+pub(super) fn cholesky(matrix: &[Vec<f64>]) -> Option<Vec<Vec<f64>>> {
+    /// A variable with less of its variance left than this is a combination of those before it.
+    const SINGULAR: f64 = 1e-12;
+    let mut factor: Vec<Vec<f64>> = Vec::new();
+    for (i, covariances) in matrix.iter().enumerate() {
+        let variance = covariances[i];
+        let mut row = Vec::with_capacity(i + 1);
+        let explained = |row: &[f64], other: &[f64]| row.iter().zip(other).map(|(a, b)| a * b).sum::<f64>();
+        for (j, earlier) in factor.iter().enumerate() {
+            let rest = covariances[j] - explained(&row, earlier);
+            if earlier[j] == 0.0 && rest.abs() > (SINGULAR * variance).sqrt() * matrix[j][j].sqrt() {
+                return None;
+            }
+            row.push(if earlier[j] == 0.0 { 0.0 } else { rest / earlier[j] });
+        }
+        let rest = variance - explained(&row, &row);
+        if variance < 0.0 || rest < -SINGULAR.sqrt() * variance {
+            return None;
+        }
+        row.push(if rest > SINGULAR * variance { rest.sqrt() } else { 0.0 });
+        factor.push(row);
+    }
+    Some(factor)
+}

@@ -1,0 +1,160 @@
+//! Finds the names that a piece of syntax mentions and does not bind itself.
+
+use super::scope::Scope;
+use crate::lang::Result;
+use crate::lang::syntax::{
+    Definition, Dynamic, Expr, ExprKind, Hypothesis, Loop, Meaning, Name, Observed, Reference, Statement, Stepping,
+    TraceTimes, Tree, Trigger,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mention {
+    Value,
+    Call,
+}
+
+/// Calls `found` with each mention, and the local names around it.
+pub(super) struct Mentions<'a, F> {
+    locals: Scope<'a, ()>,
+    found: F,
+}
+
+impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a, F> {
+    pub fn new(found: F) -> Self {
+        Self { locals: Scope::default(), found }
+    }
+
+    pub fn definition(&mut self, definition: &Definition<'a>) -> Result<()> {
+        self.scoped(|this| match &definition.meaning {
+            Meaning::Value(_, value) => this.expression(value),
+            Meaning::Function(function) => {
+                function.parameters.iter().for_each(|parameter| this.locals.bind(parameter, ()));
+                this.expression(&function.body)
+            }
+            Meaning::Noise(loops) => loops.iter().try_for_each(|head| this.enter(head)),
+        })
+    }
+
+    /// Visits the whole tree but its definitions.
+    pub fn others(&mut self, tree: &Tree<'a>) -> Result<()> {
+        tree.dynamics.iter().try_for_each(|dynamic| self.dynamic(dynamic))?;
+        self.all(tree.time.iter().flat_map(|time| [&time.start, &time.extent]))?;
+        match tree.method.as_ref().map(|method| &method.stepping) {
+            Some(Stepping::Fixed { dt, .. }) => self.expression(dt)?,
+            Some(Stepping::Adaptive { rtol, atol, dtmax, .. }) => {
+                self.all([rtol, atol, dtmax].into_iter().flatten())?
+            }
+            None => {}
+        }
+        self.all(tree.changes.iter().flat_map(|change| [&change.time, &change.value]))?;
+        self.results(tree)
+    }
+
+    fn results(&mut self, tree: &Tree<'a>) -> Result<()> {
+        let traced = tree.traces.iter().flat_map(|trace| trace.items.iter().chain(&trace.against));
+        for Observed { value, filter } in tree.outputs.iter().chain(traced) {
+            self.reference(value)?;
+            self.all(filter)?;
+        }
+        for trace in &tree.traces {
+            match &trace.times {
+                TraceTimes::Default => {}
+                TraceTimes::Every(period) => self.expression(period)?,
+                TraceTimes::At(times) => self.all(times)?,
+            }
+        }
+        self.all(&tree.quantiles)?;
+        for density in &tree.densities {
+            density.of.iter().try_for_each(|of| self.reference(of))?;
+            self.all(density.width.iter().chain(&density.points))?;
+            self.all(density.range.iter().flat_map(|(from, to)| [from, to]))?;
+        }
+        for regression in &tree.regressions {
+            [&regression.response].into_iter().chain(&regression.predictors).try_for_each(|of| self.reference(of))?;
+        }
+        tree.tests.iter().try_for_each(|test| {
+            let (Hypothesis::Mean(expected) | Hypothesis::Fits(expected)) = &test.hypothesis;
+            self.reference(&test.of)?;
+            self.expression(expected)
+        })
+    }
+
+    fn dynamic(&mut self, dynamic: &Dynamic<'a>) -> Result<()> {
+        match dynamic {
+            Dynamic::Equation { state, slope, .. } => self.reference(state).and_then(|()| self.expression(slope)),
+            Dynamic::Handler { trigger: Trigger::At(times), body, .. } => {
+                self.all(times).and_then(|()| self.block(body))
+            }
+            Dynamic::Handler { body, .. } => self.block(body),
+            Dynamic::For(head, body) => {
+                self.repeated(head, |this| body.iter().try_for_each(|inner| this.dynamic(inner)))
+            }
+        }
+    }
+
+    fn block(&mut self, statements: &[Statement<'a>]) -> Result<()> {
+        self.scoped(|this| statements.iter().try_for_each(|statement| this.statement(statement)))
+    }
+
+    fn statement(&mut self, statement: &Statement<'a>) -> Result<()> {
+        match statement {
+            Statement::Assign { target, value, .. } => self.reference(target).and_then(|()| self.expression(value)),
+            Statement::Let(name, value) => self.expression(value).map(|()| self.locals.bind(name.text, ())),
+            Statement::If { branches, otherwise } => {
+                for (condition, body) in branches {
+                    self.expression(condition)?;
+                    self.block(body)?;
+                }
+                self.block(otherwise)
+            }
+            Statement::For(head, body) => self.repeated(head, |this| this.block(body)),
+        }
+    }
+
+    pub fn expression(&mut self, expression: &Expr<'a>) -> Result<()> {
+        match &expression.kind {
+            ExprKind::Number(_) => Ok(()),
+            ExprKind::Name(name) => self.value(*name),
+            ExprKind::Neg(x) | ExprKind::Not(x) => self.expression(x),
+            ExprKind::Chain(first, rest) => self.all([&**first].into_iter().chain(rest.iter().map(|(_, x)| x))),
+            ExprKind::If { branches, otherwise } => {
+                self.all(branches.iter().flat_map(|(condition, value)| [condition, value]).chain([&**otherwise]))
+            }
+            ExprKind::Call(call) => {
+                (self.found)(call.function, Mention::Call, &self.locals)?;
+                self.all(call.arguments.iter().map(|argument| &argument.value).chain(&call.filter))
+            }
+            ExprKind::Array(items) => self.all(items),
+            ExprKind::Comprehension(item, head) => self.repeated(head, |this| this.expression(item)),
+            ExprKind::Index(array, indices) => self.all([&**array].into_iter().chain(indices)),
+        }
+    }
+
+    fn all<'e>(&mut self, expressions: impl IntoIterator<Item = &'e Expr<'a>>) -> Result<()>
+    where
+        'a: 'e,
+    {
+        expressions.into_iter().try_for_each(|expression| self.expression(expression))
+    }
+
+    fn reference(&mut self, reference: &Reference<'a>) -> Result<()> {
+        self.value(reference.name).and_then(|()| self.all(&reference.indices))
+    }
+
+    fn value(&mut self, name: Name<'a>) -> Result<()> {
+        if self.locals.get(name.text).is_some() { Ok(()) } else { (self.found)(name, Mention::Value, &self.locals) }
+    }
+
+    fn enter(&mut self, head: &Loop<'a>) -> Result<()> {
+        self.all([&head.from, &head.to]).map(|()| self.locals.bind(head.variable.text, ()))
+    }
+
+    fn repeated(&mut self, head: &Loop<'a>, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.scoped(|this| this.enter(head).and_then(|()| body(this)))
+    }
+
+    fn scoped(&mut self, inner: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mark = self.locals.mark();
+        inner(self).map(|()| self.locals.unbind(mark))
+    }
+}

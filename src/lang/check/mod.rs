@@ -1,0 +1,139 @@
+//! A syntax tree to a checked [`Model`], by evaluating it: constants fold, loops unroll, functions inline, and what
+//! is left for the run becomes nodes.
+
+mod arrays;
+mod builtins;
+mod calls;
+mod changes;
+mod context;
+mod definitions;
+mod draws;
+mod dynamics;
+mod evaluate;
+mod fold;
+mod graph;
+mod laws;
+mod mentions;
+mod names;
+mod results;
+mod scope;
+mod time;
+mod traces;
+mod unused;
+mod value;
+
+use std::path::Path;
+
+use super::Result;
+use super::limits::OPERATIONS;
+use super::model::{Model, Stream};
+use super::source::{Sources, Span};
+use super::syntax::Tree;
+use context::Context;
+use graph::{Graph, Rewritten};
+use names::Names;
+use scope::Scope;
+use value::{Scalar, Value};
+
+pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources) -> Result<Model> {
+    let names = Names::new(tree)?;
+    let order = names.resolve()?;
+    let mut checker = Checker::new(tree, sources, names);
+    order.into_iter().try_for_each(|definition| checker.define(definition))?;
+    checker.time_axis()?;
+    checker.dynamics(&tree.dynamics)?;
+    checker.results()?;
+    checker.drop_unused();
+    checker.method()?;
+    checker.traces()?;
+    checker.changes()?;
+    Ok(Model { nodes: checker.graph.nodes, ..checker.model })
+}
+
+struct Checker<'a> {
+    tree: &'a Tree<'a>,
+    sources: &'a Sources,
+    names: Names<'a>,
+    /// All that is finished, but for the nodes.
+    model: Model,
+    graph: Graph,
+
+    /// For each definition that has been evaluated.
+    values: Vec<Option<Value>>,
+    /// For each state.
+    initial_values: Vec<Scalar>,
+    /// For each state, whether it has only ever been given a condition's value.
+    holds_truth: Vec<bool>,
+    /// The nodes that [`Checker::before_run`] has seen.
+    at_start: Rewritten,
+    changing: Vec<changes::Changing>,
+    traced: Vec<traces::Traced>,
+    locals: usize,
+
+    scope: Scope<'a, Value>,
+    context: Context,
+    /// What a draw advances, where the context allows one.
+    stream: Stream,
+    /// The statement to blame for too much work.
+    statement: Span,
+    operations: usize,
+    /// How many evaluations are under way.
+    depth: usize,
+}
+
+impl<'a> Checker<'a> {
+    fn new(tree: &'a Tree<'a>, sources: &'a Sources, names: Names<'a>) -> Self {
+        let beginning = Span { source: 0, start: 0, end: 0 };
+        let model = Model {
+            name: Path::new(sources.name(0)).file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            sources: sources.clone(),
+            nodes: Vec::new(),
+            params: Vec::new(),
+            inputs: Vec::new(),
+            states: Vec::new(),
+            time: None,
+            handlers: Vec::new(),
+            outputs: Vec::new(),
+            noises: Vec::new(),
+            aggregates: Vec::new(),
+            traces: Vec::new(),
+            against: Vec::new(),
+            quantiles: Vec::new(),
+            densities: Vec::new(),
+            regressions: Vec::new(),
+            tests: Vec::new(),
+        };
+        Self {
+            tree,
+            sources,
+            names,
+            model,
+            graph: Graph::new(beginning),
+            values: vec![None; tree.definitions.len()],
+            initial_values: Vec::new(),
+            holds_truth: Vec::new(),
+            at_start: Rewritten::default(),
+            changing: Vec::new(),
+            traced: Vec::new(),
+            locals: 0,
+            scope: Scope::default(),
+            context: Context::PARAM,
+            stream: Stream::Handlers,
+            statement: beginning,
+            operations: 0,
+            depth: 0,
+        }
+    }
+
+    /// Counts work before it is done. Operations that fold count too, so that checking always ends soon.
+    fn spend(&mut self, operations: usize) -> Result<()> {
+        self.operations = self.operations.saturating_add(operations);
+        if self.operations.max(self.graph.operations()) <= OPERATIONS.most {
+            return Ok(());
+        }
+        Err(OPERATIONS
+            .passed()
+            .label(self.statement, "it is passed here")
+            .help("each element of an array, each turn of a loop and each call of a function counts in full"))
+    }
+}

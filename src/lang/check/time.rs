@@ -1,0 +1,172 @@
+//! The time axis, and the method that steps along it.
+
+use super::context::{Context, known, require};
+use super::value::{Scalar, Uses};
+use super::{Checker, fold};
+use crate::lang::limits::FIXED_STEPS;
+use crate::lang::model::{Binary, Expr, Method, Scheme, Solver, TimeAxis, Trigger};
+use crate::lang::source::Span;
+use crate::lang::syntax::{self, Stepping};
+use crate::lang::wording::{number, unsupported};
+use crate::lang::{Diagnostic, Result};
+
+const DEFAULT_RTOL: f64 = 1e-6;
+const DEFAULT_METHOD: Method = Method::Adaptive { solver: Solver::Auto, rtol: DEFAULT_RTOL, atol: None, dtmax: None };
+
+/// The time axis as constant times see it.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    start: f64,
+    direction: f64,
+    /// `None` if it uses inputs.
+    pub length: Option<f64>,
+    span: Span,
+}
+
+impl Run {
+    /// Times that differ by no more than this are the same time.
+    pub fn rounding(self, distance: f64) -> f64 {
+        fold::ROUNDING * (self.start.abs() + distance.abs())
+    }
+
+    /// How far a time lies beyond the start, which may be negative or past the end.
+    pub fn offset(self, time: f64) -> f64 {
+        self.direction * (time - self.start)
+    }
+
+    /// The distance from the start to a time that must lie within the run.
+    pub fn distance(self, time: f64, span: Span) -> Result<f64> {
+        let offset = self.offset(time);
+        let nearest = offset.clamp(0.0, self.length.unwrap_or(f64::MAX)) + 0.0;
+        match self.length {
+            Some(length) if (offset - length).abs() <= self.rounding(length) => Ok(length),
+            _ if (offset - nearest).abs() <= self.rounding(nearest) => Ok(nearest),
+            _ => Err(Diagnostic::new(format!("the run never reaches the time {}", number(time)))
+                .at(span)
+                .also(self.span, self.extent())),
+        }
+    }
+
+    fn extent(self) -> String {
+        match self.length {
+            Some(length) => {
+                format!("it goes from {} to {}", number(self.start), number(self.start + self.direction * length))
+            }
+            None => format!("it starts at {}", number(self.start)),
+        }
+    }
+}
+
+/// How many intervals cover a length, the last of which may be short.
+pub(super) fn intervals(length: f64, interval: f64) -> f64 {
+    fold::whole(length / interval).unwrap_or((length / interval).ceil()).max(1.0)
+}
+
+impl<'a> Checker<'a> {
+    /// The run, which `what` cannot do without.
+    pub(super) fn run(&self, what: &str, span: Span) -> Result<Run> {
+        self.require_time(what, span)?;
+        let axis = self.model.time.as_ref().expect("the axis is checked before whatever lies on it");
+        let length = if let Expr::Number(length) = self.graph.node(axis.length).expr { Some(length) } else { None };
+        Ok(Run { start: axis.start, direction: if axis.falling { -1.0 } else { 1.0 }, length, span: axis.span })
+    }
+
+    pub(super) fn require_time(&self, what: &str, span: Span) -> Result<()> {
+        if self.tree.time.is_some() {
+            return Ok(());
+        }
+        Err(Diagnostic::new(format!("{what} needs a `time`, but the model has none"))
+            .at(span)
+            .help("add a line such as `time 0 to 10`"))
+    }
+
+    pub(super) fn time_axis(&mut self) -> Result<()> {
+        let Some(time) = &self.tree.time else { return Ok(()) };
+        self.statement = time.span;
+        let start = self.constant("the start time", &time.start)?;
+        let (what, span) = (if time.is_duration { "the length of the run" } else { "the end time" }, time.extent.span);
+        let extent = self.evaluate_in(Context::moment(what), &time.extent)?;
+        let mut length = self.before_run(&extent).scalar(what, span)?;
+        if !time.is_duration && start != 0.0 {
+            length = self.graph.at(span).binary(Binary::Sub, length, Scalar::Number(start));
+        }
+        let mut falling = false;
+        if length.facts().uses == Uses::NOTHING {
+            let signed = known(length, what, span)?;
+            if signed.is_infinite() {
+                return Err(unsupported("time … inf", span).help("give the run an end"));
+            } else if time.is_duration {
+                require(signed > 0.0, what, "positive", signed, span)?;
+            } else if signed == 0.0 {
+                return Err(
+                    Diagnostic::new("the run ends where it starts").label(span, format!("this is {}", number(start)))
+                );
+            }
+            (length, falling) = (Scalar::Number(signed.abs()), signed < 0.0);
+        }
+        let (name, unit) = (self.names.time.to_owned(), time.unit.map(str::to_owned));
+        let length = self.graph.at(span).id(length);
+        self.model.time = Some(TimeAxis { name, unit, span: time.span, start, length, falling, method: None });
+        Ok(())
+    }
+
+    /// Settles the method, once it is known what there is to step.
+    pub(super) fn method(&mut self) -> Result<()> {
+        let written = self.tree.method.as_ref();
+        let method = written.map_or(Ok(DEFAULT_METHOD), |method| self.named_method(method))?;
+        let blame = |error: Diagnostic, words: &str| match written {
+            Some(method) => error.also(method.name.span, words),
+            None => error,
+        };
+        let equations = || self.model.states.iter().filter_map(|state| state.equation);
+        if let Some(noisy) = equations().find(|equation| self.graph.uses(equation.slope).any_of(Uses::NOISE))
+            && !matches!(method, Method::Fixed { scheme: Scheme::Euler | Scheme::Platen, .. })
+        {
+            let error =
+                Diagnostic::new("noise needs the method `euler` or `platen`").label(noisy.span, "this has noise");
+            return Err(
+                blame(error, "this cannot take it").help("write `method euler dt 0.001`, or `method platen dt 0.01`")
+            );
+        }
+        let is_fixed = matches!(method, Method::Fixed { .. });
+        if let Some(step) =
+            self.model.handlers.iter().find(|handler| matches!(handler.trigger, Trigger::Step) && !is_fixed)
+        {
+            let error = Diagnostic::new("`step` needs a method with fixed steps").at(step.span);
+            return Err(blame(error, "this chooses its own steps").help("write a method such as `method rk4 dt 0.01`"));
+        }
+        let gathered = self.model.aggregates.iter().flat_map(|aggregate| [Some(aggregate.value), aggregate.filter]);
+        let flows = equations().next().is_some() || gathered.flatten().any(|id| self.graph.uses(id).any_of(Uses::TIME));
+        if let Some(axis) = &mut self.model.time {
+            axis.method = (is_fixed || flows).then_some(method);
+        }
+        Ok(())
+    }
+
+    fn named_method(&mut self, method: &syntax::Method<'a>) -> Result<Method> {
+        self.statement = method.span;
+        let run = self.run("a method", method.span)?;
+        match &method.stepping {
+            Stepping::Fixed { scheme, dt: written } => {
+                let dt = self.positive("`dt`", written)?;
+                let steps = run.length.map_or(1.0, |length| intervals(length, dt));
+                FIXED_STEPS
+                    .admit(steps, written.span)
+                    .map_err(|error| error.help("choose a longer `dt`, or a shorter run"))?;
+                Ok(Method::Fixed { scheme: *scheme, dt })
+            }
+            Stepping::Adaptive { solver, rtol: written, atol, dtmax } => {
+                let mut option =
+                    |what, written: &Option<_>| written.as_ref().map(|x| self.positive(what, x)).transpose();
+                let rtol = option("`rtol`", written)?.unwrap_or(DEFAULT_RTOL);
+                require(rtol < 1.0, "`rtol`", "below 1", rtol, written.as_ref().map_or(method.span, |x| x.span))?;
+                Ok(Method::Adaptive {
+                    solver: *solver,
+                    rtol,
+                    atol: option("`atol`", atol)?,
+                    dtmax: option("`dtmax`", dtmax)?,
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Traces: their values, which are needed to choose a method, and then their times, which depend on it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Checker;
+use super::results::filtered_twice;
+use super::time::{Run, intervals};
+use crate::lang::limits::TRACE_POINTS;
+use crate::lang::model::{Method, Observable, Trace};
+use crate::lang::syntax::{self, Observed, TraceTimes};
+use crate::lang::wording::count;
+use crate::lang::{Diagnostic, Result};
+
+const DEFAULT_INTERVALS: usize = 250;
+
+/// A traced value before it has times.
+pub(super) struct Traced {
+    pub observable: Observable,
+    /// The `trace` statements that name it, ascending. It gets the times of them all.
+    statements: Vec<usize>,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn traced_values(&mut self) -> Result<()> {
+        let mut positions = FxHashMap::default();
+        for (statement, trace) in self.tree.traces.iter().enumerate() {
+            self.require_time("a trace", trace.span)?;
+            let mut ys = Vec::new();
+            for item in &trace.items {
+                ys.extend(self.trace_item(item, statement, &mut positions)?);
+            }
+            let Some(against) = &trace.against else { continue };
+            match self.trace_item(against, statement, &mut positions)?[..] {
+                [x] => self.model.against.extend(ys.into_iter().map(|y| (y, x))),
+                ref xs => {
+                    let error = Diagnostic::new("`against` takes a single value");
+                    return Err(error.label(against.value.span, format!("this has {}", count(xs.len(), "element"))));
+                }
+            }
+        }
+        self.model.against.sort_unstable();
+        self.model.against.dedup();
+        self.share_times();
+        Ok(())
+    }
+
+    /// The positions among the traces of an item's elements.
+    fn trace_item(
+        &mut self,
+        item: &Observed<'a>,
+        statement: usize,
+        positions: &mut FxHashMap<String, usize>,
+    ) -> Result<Vec<usize>> {
+        let observables = self.observables(&item.value, item.filter.as_ref())?;
+        let add = |observable: Observable| {
+            let position = *positions.entry(observable.name.clone()).or_insert(self.traced.len());
+            match self.traced.get_mut(position) {
+                Some(first) if first.observable.filter.or(observable.filter).is_some() => {
+                    return Err(filtered_twice("traced", &first.observable, observable.span));
+                }
+                Some(first) => first.statements.push(statement),
+                None => self.traced.push(Traced { observable, statements: vec![statement] }),
+            }
+            Ok(position)
+        };
+        observables.into_iter().map(add).collect()
+    }
+
+    /// Gives the two traces of each `against` the same statements.
+    fn share_times(&mut self) {
+        let mut is_settled = false;
+        while !std::mem::replace(&mut is_settled, true) {
+            for &(y, x) in &self.model.against {
+                if self.traced[y].statements != self.traced[x].statements {
+                    let mut both = [&self.traced[y].statements[..], &self.traced[x].statements].concat();
+                    both.sort_unstable();
+                    both.dedup();
+                    self.traced[y].statements.clone_from(&both);
+                    self.traced[x].statements = both;
+                    is_settled = false;
+                }
+            }
+        }
+    }
+
+    pub(super) fn traces(&mut self) -> Result<()> {
+        let mut schedules: FxHashMap<Vec<usize>, Arc<[f64]>> = FxHashMap::default();
+        let traced = std::mem::take(&mut self.traced);
+        let mut points = 0;
+        for (index, Traced { observable, statements }) in traced.iter().enumerate() {
+            if !schedules.contains_key(statements) {
+                schedules.insert(statements.clone(), self.schedule(statements)?);
+            }
+            let times = Arc::clone(&schedules[statements]);
+            points += times.len();
+            let alike = if points > TRACE_POINTS.most { &traced[index + 1..] } else { &[] };
+            let coming = alike.iter().filter(|other| other.statements == *statements).count() * times.len();
+            TRACE_POINTS.admit((points + coming) as f64, self.tree.traces[statements[0]].span).map_err(|error| {
+                error.help("each value counts once for each of its times; choose fewer with `every` or `at`")
+            })?;
+            self.model.traces.push(Trace { observable: observable.clone(), times });
+        }
+        Ok(())
+    }
+
+    /// The times of all these statements together.
+    fn schedule(&mut self, statements: &[usize]) -> Result<Arc<[f64]>> {
+        let first = &self.tree.traces[statements[0]];
+        let run = self.run("a trace", first.span)?;
+        let mut times = Vec::new();
+        for trace in statements.iter().map(|&statement| &self.tree.traces[statement]) {
+            self.statement = trace.span;
+            let own = self.times(trace, run)?;
+            self.spend(own.len())?;
+            times.extend(own);
+        }
+        times.sort_by(f64::total_cmp);
+        times.dedup_by(|later, earlier| *later - *earlier <= run.rounding(*later));
+        if times.is_empty() {
+            return Err(Diagnostic::new("this trace has no times").at(first.span));
+        }
+        Ok(times.into())
+    }
+
+    fn times(&mut self, trace: &syntax::Trace<'a>, run: Run) -> Result<Vec<f64>> {
+        let method = self.model.time.as_ref().and_then(|axis| axis.method);
+        match (&trace.times, run.length, method) {
+            (TraceTimes::At(expressions), ..) => {
+                let mut distances = Vec::new();
+                for expression in expressions {
+                    for time in self.constants("the time of a trace", expression)? {
+                        distances.push(run.distance(time, expression.span)?);
+                    }
+                }
+                Ok(distances)
+            }
+            (_, None, _) => Err(Diagnostic::new("a trace needs its times when replicas end at different times")
+                .at(trace.span)
+                .help("list them, as in `trace x at 1, 2, 5` or `trace x at [0.5 * i for i in 0..21]`")),
+            (TraceTimes::Every(written), Some(length), _) => {
+                let period = self.positive("the period of a trace", written)?;
+                let points = TRACE_POINTS.admit(intervals(length, period) + 1.0, written.span)?;
+                Ok((0..points - 1).map(|k| k as f64 * period).chain([length]).collect())
+            }
+            (TraceTimes::Default, Some(length), Some(Method::Fixed { dt, .. })) => {
+                let steps = intervals(length, dt);
+                let stride = (steps / DEFAULT_INTERVALS as f64).round().max(1.0);
+                Ok((0..steps as usize).step_by(stride as usize).map(|step| step as f64 * dt).chain([length]).collect())
+            }
+            (TraceTimes::Default, Some(length), _) => Ok((0..DEFAULT_INTERVALS)
+                .map(|k| length * k as f64 / DEFAULT_INTERVALS as f64)
+                .chain([length])
+                .collect()),
+        }
+    }
+}

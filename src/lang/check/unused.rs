@@ -1,0 +1,50 @@
+//! Drops the aggregates and noises that nothing reads, since a run would pay for each.
+
+use super::Checker;
+use crate::lang::model::{Expr, ExprId, Node, Observable};
+
+impl Checker<'_> {
+    pub(super) fn drop_unused(&mut self) {
+        if self.model.aggregates.is_empty() && self.model.noises.is_empty() {
+            return;
+        }
+        let observed = self.model.outputs.iter().chain(self.traced.iter().map(|traced| &traced.observable));
+        let reached = self.graph.reached(observed.flat_map(Observable::nodes).chain(self.slopes()), |_| Vec::new());
+        let nodes = &mut self.graph.nodes;
+        keep_reached(
+            &mut self.model.noises,
+            nodes,
+            &reached,
+            |expr| if let Expr::Noise(i) = expr { Some(i) } else { None },
+        );
+        keep_reached(&mut self.model.aggregates, nodes, &reached, |expr| {
+            if let Expr::Aggregate(i) = expr { Some(i) } else { None }
+        });
+    }
+
+    pub(super) fn slopes(&self) -> impl Iterator<Item = ExprId> {
+        self.model.states.iter().filter_map(|state| Some(state.equation?.slope))
+    }
+}
+
+/// Each item has one node, which holds its index, and the nodes are in the order of the items.
+fn keep_reached<T>(
+    items: &mut Vec<T>,
+    nodes: &mut [Node],
+    reached: &[bool],
+    index: fn(&mut Expr) -> Option<&mut usize>,
+) {
+    let (mut keep, mut kept) = (Vec::new(), 0);
+    for (node, &is_reached) in nodes.iter_mut().zip(reached) {
+        let Some(index) = index(&mut node.expr) else { continue };
+        keep.push(is_reached);
+        if is_reached {
+            *index = kept;
+            kept += 1;
+        } else {
+            node.expr = Expr::Number(f64::NAN);
+        }
+    }
+    let mut keep = keep.into_iter();
+    items.retain(|_| keep.next() == Some(true));
+}

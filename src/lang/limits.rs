@@ -1,0 +1,38 @@
+//! How large a model may be.
+
+use super::diagnostic::Diagnostic;
+use super::source::Span;
+
+#[derive(Clone, Copy)]
+pub(super) struct Limit {
+    pub most: usize,
+    what: &'static str,
+}
+
+pub(super) const NESTING: Limit = Limit { most: 256, what: "levels of nesting" };
+pub(super) const ELEMENTS: Limit = Limit { most: 1_000_000, what: "elements in an array" };
+pub(super) const STATES: Limit = Limit { most: 100_000, what: "states" };
+pub(super) const OPERATIONS: Limit = Limit { most: 5_000_000, what: "operations after inlining" };
+pub(super) const FIXED_STEPS: Limit = Limit { most: 1_000_000_000, what: "fixed steps" };
+pub(super) const TRACE_POINTS: Limit = Limit { most: 1_000_000, what: "trace points" };
+pub(super) const DENSITY_POINTS: Limit = Limit { most: 1_000_000, what: "points in a density" };
+pub(super) const TEXT: Limit = Limit { most: 1_000_000_000, what: "bytes of text" };
+
+impl Limit {
+    /// Refuses a count that is known before anything of that size is made.
+    pub fn admit(self, count: f64, span: Span) -> Result<usize, Diagnostic> {
+        if count <= self.most as f64 {
+            return Ok(count as usize);
+        }
+        let count = if count < 1e15 { grouped(count as u64) } else { format!("{count:.1e}") };
+        Err(self.passed().label(span, format!("this makes {count}")))
+    }
+
+    pub fn passed(self) -> Diagnostic {
+        Diagnostic::new(format!("too many {}: the limit is {}", self.what, grouped(self.most as u64)))
+    }
+}
+
+fn grouped(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+}

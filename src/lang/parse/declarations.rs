@@ -1,0 +1,297 @@
+//! The statements at the top of a model.
+
+use super::Parser;
+use super::expressions::is_operator;
+use crate::lang::lexer::{Token, foreign_derivative};
+use crate::lang::model::{Scheme, Solver};
+use crate::lang::source::Span;
+use crate::lang::syntax::{Definition, Dynamic, ExprKind, Function, Meaning, Method, Name, Role, Stepping, Time};
+use crate::lang::wording::{twice, unsupported};
+use crate::lang::{Diagnostic, Result};
+
+const KEYWORDS: [&str; 16] = [
+    "param",
+    "input",
+    "state",
+    "noise",
+    "fn",
+    "time",
+    "method",
+    "start",
+    "step",
+    "at",
+    "output",
+    "trace",
+    "quantiles",
+    "density",
+    "regress",
+    "test",
+];
+
+const UNSUPPORTED: [&str; 8] = ["table", "queue", "event", "every", "when", "whenever", "rate", "clock"];
+
+#[derive(Clone, Copy)]
+enum Family {
+    Fixed(Scheme),
+    Adaptive(Solver),
+}
+
+const METHODS: [(&str, Family); 7] = [
+    ("auto", Family::Adaptive(Solver::Auto)),
+    ("tsit5", Family::Adaptive(Solver::Tsit5)),
+    ("rosenbrock", Family::Adaptive(Solver::Rosenbrock)),
+    ("euler", Family::Fixed(Scheme::Euler)),
+    ("heun", Family::Fixed(Scheme::Heun)),
+    ("rk4", Family::Fixed(Scheme::Rk4)),
+    ("platen", Family::Fixed(Scheme::Platen)),
+];
+
+impl<'s> Parser<'s, '_> {
+    pub(super) fn declarations(&mut self) -> Result<()> {
+        let mut dynamics = Vec::new();
+        self.statements(|parser| parser.declaration(&mut dynamics))?;
+        self.tree.dynamics.extend(dynamics);
+        if self.peek(0) == Token::End {
+            Ok(())
+        } else {
+            Err(Diagnostic::new("this `}` closes nothing").at(self.span()))
+        }
+    }
+
+    fn declaration(&mut self, dynamics: &mut Vec<Dynamic<'s>>) -> Result<()> {
+        let start = self.span();
+        match self.peek(0) {
+            Token::Symbol("for") if !self.is(1, "=") => dynamics.push(self.repetition()?),
+            Token::Name(_) if self.is(1, "=") => return self.single(start, |parser| parser.values(Role::Formula)),
+            Token::Name("d") if self.is(1, "/") && self.is(2, "dt") => dynamics.extend(self.list(Self::equation)?),
+            Token::Name("start" | "step" | "at") => dynamics.push(self.handler()?),
+            Token::Name("noise") => {
+                self.advance();
+                self.list(Self::noise)?;
+            }
+            Token::Name(keyword) if KEYWORDS.contains(&keyword) => {
+                self.advance();
+                return self.single(start, |parser| parser.after_keyword(keyword, start));
+            }
+            Token::Name(keyword) if UNSUPPORTED.contains(&keyword) => return Err(unsupported(keyword, start)),
+            Token::Name(word) => return Err(self.unknown_statement(word)),
+            _ => return Err(self.not_a_statement()),
+        }
+        Ok(())
+    }
+
+    /// Reads a statement that no loop may repeat.
+    fn single(&mut self, start: Span, statement: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.loops.is_empty() {
+            return statement(self);
+        }
+        Err(Diagnostic::new("`for` repeats only `d/dt`, handlers and `noise`")
+            .label(start, "this cannot be repeated")
+            .help("declare an array outside the loop, as in `v = [2 * x[i] for i in 0..n]`"))
+    }
+
+    fn after_keyword(&mut self, keyword: &str, start: Span) -> Result<()> {
+        match keyword {
+            "param" => self.values(Role::Param),
+            "input" => self.values(Role::Input),
+            "state" => self.values(Role::State),
+            "fn" => self.list(Self::function).map(drop),
+            "time" => self.time(start),
+            "method" => self.method(start),
+            "output" => self.output(),
+            "trace" => self.trace(start),
+            "quantiles" => self.quantiles(),
+            "density" => self.density(start),
+            "regress" => self.regression(start),
+            "test" => self.test(start),
+            _ => unreachable!("`{keyword}` is read by `declaration`"),
+        }
+    }
+
+    fn values(&mut self, role: Role) -> Result<()> {
+        self.list(|parser| parser.value(role)).map(drop)
+    }
+
+    /// `name = e`.
+    pub(super) fn value(&mut self, role: Role) -> Result<Name<'s>> {
+        let name = self.name()?;
+        if !self.eat("=") {
+            let advice = match self.peek(0) {
+                Token::Symbol("[") => {
+                    format!("an array takes its size from its value: `{} = [0 for i in 0..n]`", name.text)
+                }
+                _ => format!("give it a value, as in `{} = 0`", name.text),
+            };
+            return Err(self.expected("`=`").help(advice));
+        }
+        let meaning = Meaning::Value(role, self.expression()?);
+        if self.is(0, ",") && matches!(self.peek(1), Token::Number(_)) {
+            let error = Diagnostic::new("a comma starts the next declaration").at(self.span());
+            return Err(error.help("write decimals as `1.5`, thousands as `1000`, and an array as `[1, 5]`"));
+        }
+        self.tree.definitions.push(Definition { name, meaning });
+        Ok(name)
+    }
+
+    fn function(&mut self) -> Result<()> {
+        let form = |error: Diagnostic| error.help("a function is `fn f(x, y) = x * y`");
+        let name = self.name()?;
+        self.expect("(").map_err(form)?;
+        let parameters = if self.is(0, ")") { Vec::new() } else { self.list(Self::name)? };
+        self.expect(")").and_then(|()| self.expect("=")).map_err(form)?;
+        let mut seen = rustc_hash::FxHashMap::default();
+        for parameter in &parameters {
+            if let Some(first) = seen.insert(parameter.text, parameter.span) {
+                return Err(twice(format!("two arguments are called `{}`", parameter.text), first, parameter.span));
+            }
+        }
+        let parameters = parameters.iter().map(|parameter| parameter.text).collect();
+        let meaning = Meaning::Function(Function { parameters, body: self.expression()? });
+        self.tree.definitions.push(Definition { name, meaning });
+        Ok(())
+    }
+
+    fn noise(&mut self) -> Result<()> {
+        let noise = self.reference()?;
+        let variables = || self.loops.iter().map(|head| head.variable.text);
+        let indices =
+            noise.indices.iter().map(|index| if let ExprKind::Name(name) = index.kind { name.text } else { "" });
+        if !indices.eq(variables()) {
+            let name = noise.name.text;
+            let advice = match variables().map(|variable| format!("[{variable}]")).collect::<String>() {
+                indices if indices.is_empty() => format!("write `for i in 0..n {{ noise {name}[i] }}`"),
+                indices => format!("write `noise {name}{indices}`, or declare one shared noise outside the loop"),
+            };
+            return Err(Diagnostic::new("a noise has one index for each loop around it").at(noise.span).help(advice));
+        }
+        self.tree.definitions.push(Definition { name: noise.name, meaning: Meaning::Noise(self.loops.clone()) });
+        Ok(())
+    }
+
+    fn equation(&mut self) -> Result<Dynamic<'s>> {
+        let start = self.span();
+        let form = |error: Diagnostic| error.help("an equation is `d/dt x = …`");
+        ["d", "/", "dt"].into_iter().try_for_each(|word| self.expect(word)).map_err(form)?;
+        let state = self.reference().map_err(form)?;
+        let span = self.since(start);
+        self.expect("=").map_err(form)?;
+        Ok(Dynamic::Equation { state, slope: self.expression()?, span })
+    }
+
+    fn repetition(&mut self) -> Result<Dynamic<'s>> {
+        self.advance();
+        let head = self.loop_head()?;
+        self.loops.push(head.clone());
+        let mut body = Vec::new();
+        self.block(|parser| parser.declaration(&mut body))?;
+        self.loops.pop();
+        Ok(Dynamic::For(head, body))
+    }
+
+    fn time(&mut self, keyword: Span) -> Result<()> {
+        let name = self.is(1, "=").then(|| self.name()).transpose()?;
+        self.eat("=");
+        let start = self.expression()?;
+        let is_duration = self.eat("for");
+        if !is_duration && !self.eat("to") {
+            self.expression_end = None;
+            return Err(self.expected("`to` or `for`").help("write `time 0 to 50`, or `time 1990 for 35`"));
+        }
+        let extent = self.expression()?;
+        let unit = match self.peek(0) {
+            Token::Quoted(unit) => Some(unit),
+            Token::Name(word) => {
+                self.expression_end = None;
+                let advice = format!("put a unit in quotes, as in `\"{word}\"`; a step belongs in `method rk4 dt 0.1`");
+                return Err(self.expected("the end of the statement").help(advice));
+            }
+            _ => None,
+        };
+        self.position += usize::from(unit.is_some());
+        let span = self.since(keyword);
+        let earlier = self.tree.time.replace(Time { name, start, extent, is_duration, unit, span });
+        only_one("time", earlier.map(|time| time.span), span)
+    }
+
+    fn method(&mut self, keyword: Span) -> Result<()> {
+        let name = Name { text: self.sources.snippet(self.span()), span: self.span() };
+        let stepping = match self.choice("a method", &METHODS)? {
+            Family::Fixed(scheme) => {
+                if !self.eat("dt") || self.is(0, "=") {
+                    let error = Diagnostic::new(format!("`{}` needs the length of its step", name.text));
+                    return Err(error.at(self.since(name.span)).help(format!("write `method {} dt 0.01`", name.text)));
+                }
+                Stepping::Fixed { scheme, dt: self.expression()? }
+            }
+            Family::Adaptive(solver) => {
+                let mut options = [None, None, None];
+                while !self.is_at_statement_end() {
+                    let what = format!("an option of `{}`", name.text);
+                    let option = self.choice(&what, &[("rtol", 0), ("atol", 1), ("dtmax", 2)])?;
+                    self.option(&mut options[option], Self::expression)?;
+                }
+                let [rtol, atol, dtmax] = options;
+                Stepping::Adaptive { solver, rtol, atol, dtmax }
+            }
+        };
+        self.expression_end = None;
+        let span = self.since(keyword);
+        let earlier = self.tree.method.replace(Method { name, stepping, span });
+        only_one("method", earlier.map(|method| method.span), span)
+    }
+
+    /// The error for a statement that starts with a name, and is not a formula.
+    fn unknown_statement(&self, word: &str) -> Diagnostic {
+        let span = self.span();
+        if let (Some(state), Token::Symbol("/"), Token::Name(below)) =
+            (word.strip_prefix('d'), self.peek(1), self.peek(2))
+            && below.starts_with('d')
+        {
+            let state = match self.peek(3) {
+                _ if !state.is_empty() => state,
+                Token::Name(state) => state,
+                _ => "x",
+            };
+            return foreign_derivative(span.to(self.tokens[self.position + 2].1), state);
+        }
+        let error = Diagnostic::new(format!("a statement cannot start with `{word}`")).at(span);
+        match (word, self.peek(1)) {
+            ("der" | "diff" | "D", Token::Symbol("(")) => foreign_derivative(span, "x"),
+            ("def" | "function" | "func", _) => error.help("a function is `fn f(x) = 2 * x`"),
+            ("const" | "constant" | "parameter", _) => error.help("a constant is `param k = 1`"),
+            ("let" | "var", _) => error.help("write `v = …` for a formula, or `state v = …` for a value that changes"),
+            ("print" | "plot", _) => {
+                error.help("write `output x` for the value at the end, or `trace x` for its history")
+            }
+            (_, Token::Symbol("(")) => error.help(format!("to declare a function, write `fn {word}(x) = …`")),
+            (_, Token::Symbol("[")) => error.help(format!("declare an array whole: `{word} = [… for i in 0..n]`")),
+            (_, Token::Symbol("+=" | "-=" | "*=" | "/=")) => error.help("assign in a handler, such as `step { … }`"),
+            _ => error.suggest(word, KEYWORDS).help(format!("a formula is `{word} = …`")),
+        }
+    }
+
+    pub(super) fn not_a_statement(&mut self) -> Diagnostic {
+        if self.is(1, "=")
+            && let Err(reserved) = self.name()
+        {
+            return reserved;
+        }
+        let error = self.expected("a statement");
+        match self.peek(0) {
+            Token::Symbol("%") => error.help("start a comment with `#`"),
+            Token::Symbol("if") => error.help("write `v = if c then a else b`, or put this in a handler"),
+            token if is_operator(token) => error.help("to go on from the line above, end that line with the operator"),
+            _ => error,
+        }
+    }
+}
+
+/// Refuses a second statement of a kind in one source. One from a later source replaces the first.
+fn only_one(keyword: &str, earlier: Option<Span>, span: Span) -> Result<()> {
+    match earlier {
+        Some(first) if first.source == span.source => {
+            Err(twice(format!("a model has only one `{keyword}`"), first, span).help("remove one of the two"))
+        }
+        _ => Ok(()),
+    }
+}

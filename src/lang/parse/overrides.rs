@@ -1,0 +1,67 @@
+//! The options `--set` and `--change`.
+
+use super::Parser;
+use crate::lang::lexer::Token;
+use crate::lang::syntax::{Change, Definition, Expr, Meaning, Name, Role};
+use crate::lang::wording::list;
+use crate::lang::{Diagnostic, Result};
+
+impl<'s> Parser<'s, '_> {
+    pub(super) fn set(&mut self) -> Result<()> {
+        let (name, value) =
+            self.assignment_to_end().map_err(|error| error.help("write `--set NAME=VALUE`, once for each name"))?;
+        *self.right_side(name, &[Role::Param, Role::Input], "`--set` replaces a param or an input")? = value;
+        Ok(())
+    }
+
+    pub(super) fn change(&mut self) -> Result<()> {
+        let mut read = || {
+            let time = self.expression()?;
+            self.expression_end = None;
+            self.expect(":")?;
+            let (param, value) = self.assignment_to_end()?;
+            Ok(Change { time, param, value })
+        };
+        let change =
+            read().map_err(|error: Diagnostic| error.help("write `--change TIME:NAME=VALUE`, once for each name"))?;
+        self.right_side(change.param, &[Role::Param], "`--change` changes a param")?;
+        self.tree.changes.push(change);
+        Ok(())
+    }
+
+    fn assignment_to_end(&mut self) -> Result<(Name<'s>, Expr<'s>)> {
+        let name = self.name()?;
+        if self.is(0, "[") {
+            return Err(self.expected("`=`").help(format!("give the whole array, as in `{}=[1, 2, 3]`", name.text)));
+        }
+        self.expect("=")?;
+        let value = self.expression()?;
+        while self.peek(0) == Token::LineEnd {
+            self.advance();
+        }
+        if self.peek(0) == Token::End { Ok((name, value)) } else { Err(self.expected("the end of the option")) }
+    }
+
+    /// The expression that defines a name, which must have one of these roles.
+    fn right_side(&mut self, name: Name, roles: &[Role], rule: &str) -> Result<&mut Expr<'s>> {
+        let fits =
+            |definition: &Definition| matches!(definition.meaning, Meaning::Value(role, _) if roles.contains(&role));
+        let definitions = &mut self.tree.definitions;
+        let Some(index) = definitions.iter().position(|definition| definition.name.text == name.text) else {
+            let known =
+                || definitions.iter().filter(|definition| fits(definition)).map(|definition| definition.name.text);
+            let choices = if known().next().is_some() { list(known(), "or") } else { "this model has none".to_owned() };
+            let error = Diagnostic::new(format!("the model has no `{}`", name.text)).at(name.span);
+            return Err(error.suggest(name.text, known()).help(format!("{rule}: {choices}")));
+        };
+        let Definition { name: declared, meaning } = &mut definitions[index];
+        let noun = meaning.noun();
+        match meaning {
+            Meaning::Value(role, value) if roles.contains(role) => Ok(value),
+            _ => Err(Diagnostic::new(format!("{rule}, but `{}` is {noun}", name.text))
+                .at(name.span)
+                .also(declared.span, "declared here")
+                .help("declare the number that you want to vary as a `param`, and use that here")),
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! A model as written. Chains of operators, of `else if` and of indices are flat, so only nesting makes a tree deep.
+
+use super::model::{Binary, Comparison, Kernel, Scheme, Solver};
+use super::source::Span;
+
+/// The statements of the file and of the overrides, sorted by kind. Each list is in the order written.
+#[derive(Default)]
+pub(super) struct Tree<'s> {
+    pub definitions: Vec<Definition<'s>>,
+    pub dynamics: Vec<Dynamic<'s>>,
+    pub time: Option<Time<'s>>,
+    pub method: Option<Method<'s>>,
+    pub outputs: Vec<Observed<'s>>,
+    pub traces: Vec<Trace<'s>>,
+    pub quantiles: Vec<Expr<'s>>,
+    pub densities: Vec<Density<'s>>,
+    pub regressions: Vec<Regression<'s>>,
+    pub tests: Vec<Test<'s>>,
+    pub changes: Vec<Change<'s>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Name<'s> {
+    pub text: &'s str,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub(super) struct Expr<'s> {
+    pub kind: ExprKind<'s>,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub(super) enum ExprKind<'s> {
+    Number(f64),
+    Name(Name<'s>),
+    Neg(Box<Expr<'s>>),
+    Not(Box<Expr<'s>>),
+    /// Operators that bind equally tightly, from left to right.
+    Chain(Box<Expr<'s>>, Vec<(Operator, Expr<'s>)>),
+    If {
+        branches: Vec<(Expr<'s>, Expr<'s>)>,
+        otherwise: Box<Expr<'s>>,
+    },
+    Call(Box<Call<'s>>),
+    Array(Vec<Expr<'s>>),
+    Comprehension(Box<Expr<'s>>, Box<Loop<'s>>),
+    Index(Box<Expr<'s>>, Vec<Expr<'s>>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Operator {
+    Or,
+    And,
+    Compare(Comparison),
+    Arithmetic(Binary),
+}
+
+#[derive(Clone)]
+pub(super) struct Call<'s> {
+    pub function: Name<'s>,
+    pub arguments: Vec<Argument<'s>>,
+    /// The condition after `where`.
+    pub filter: Option<Expr<'s>>,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub(super) struct Argument<'s> {
+    pub name: Option<Name<'s>>,
+    pub value: Expr<'s>,
+}
+
+/// `for variable in from..to`.
+#[derive(Clone)]
+pub(super) struct Loop<'s> {
+    pub variable: Name<'s>,
+    pub from: Expr<'s>,
+    pub to: Expr<'s>,
+}
+
+/// A name, or a part of the array that it names.
+pub(super) struct Reference<'s> {
+    pub name: Name<'s>,
+    pub indices: Vec<Expr<'s>>,
+    pub span: Span,
+}
+
+/// Whatever gives a name its meaning.
+pub(super) struct Definition<'s> {
+    pub name: Name<'s>,
+    pub meaning: Meaning<'s>,
+}
+
+pub(super) enum Meaning<'s> {
+    Value(Role, Expr<'s>),
+    Function(Function<'s>),
+    /// With one axis for each loop around it.
+    Noise(Vec<Loop<'s>>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Param,
+    Input,
+    State,
+    Formula,
+    /// A formula that an `output` or a `trace` declares.
+    Result,
+}
+
+pub(super) struct Function<'s> {
+    pub parameters: Vec<&'s str>,
+    pub body: Expr<'s>,
+}
+
+impl Meaning<'_> {
+    /// What a message calls it.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Value(Role::Param, _) => "a param",
+            Self::Value(Role::Input, _) => "an input",
+            Self::Value(Role::State, _) => "a state",
+            Self::Value(Role::Formula | Role::Result, _) => "a formula",
+            Self::Function(_) => "a function",
+            Self::Noise(_) => "a noise",
+        }
+    }
+}
+
+/// What changes the states.
+pub(super) enum Dynamic<'s> {
+    /// The span covers `d/dt x`.
+    Equation {
+        state: Reference<'s>,
+        slope: Expr<'s>,
+        span: Span,
+    },
+    /// The span covers all before the brace.
+    Handler {
+        trigger: Trigger<'s>,
+        body: Vec<Statement<'s>>,
+        span: Span,
+    },
+    For(Loop<'s>, Vec<Dynamic<'s>>),
+}
+
+pub(super) enum Trigger<'s> {
+    Start,
+    Step,
+    At(Vec<Expr<'s>>),
+}
+
+pub(super) enum Statement<'s> {
+    /// `+=` and its like have an operator.
+    Assign {
+        target: Reference<'s>,
+        operator: Option<Binary>,
+        value: Expr<'s>,
+    },
+    Let(Name<'s>, Expr<'s>),
+    If {
+        branches: Vec<(Expr<'s>, Vec<Statement<'s>>)>,
+        otherwise: Vec<Statement<'s>>,
+    },
+    For(Loop<'s>, Vec<Statement<'s>>),
+}
+
+pub(super) struct Time<'s> {
+    pub name: Option<Name<'s>>,
+    pub start: Expr<'s>,
+    pub extent: Expr<'s>,
+    /// Whether the extent follows `for`, not `to`.
+    pub is_duration: bool,
+    pub unit: Option<&'s str>,
+    pub span: Span,
+}
+
+pub(super) struct Method<'s> {
+    pub name: Name<'s>,
+    pub stepping: Stepping<'s>,
+    pub span: Span,
+}
+
+pub(super) enum Stepping<'s> {
+    Fixed { scheme: Scheme, dt: Expr<'s> },
+    Adaptive { solver: Solver, rtol: Option<Expr<'s>>, atol: Option<Expr<'s>>, dtmax: Option<Expr<'s>> },
+}
+
+/// One item of an `output` or a `trace`. The formula of `name = e` is among the definitions.
+pub(super) struct Observed<'s> {
+    pub value: Reference<'s>,
+    /// The condition after `where`.
+    pub filter: Option<Expr<'s>>,
+}
+
+pub(super) struct Trace<'s> {
+    pub items: Vec<Observed<'s>>,
+    pub against: Option<Observed<'s>>,
+    pub times: TraceTimes<'s>,
+    pub span: Span,
+}
+
+pub(super) enum TraceTimes<'s> {
+    Default,
+    Every(Expr<'s>),
+    At(Vec<Expr<'s>>),
+}
+
+pub(super) struct Density<'s> {
+    pub of: Vec<Reference<'s>>,
+    pub kernel: Option<Kernel>,
+    pub width: Option<Expr<'s>>,
+    pub range: Option<(Expr<'s>, Expr<'s>)>,
+    pub points: Option<Expr<'s>>,
+    pub span: Span,
+}
+
+pub(super) struct Regression<'s> {
+    pub response: Reference<'s>,
+    pub predictors: Vec<Reference<'s>>,
+    pub span: Span,
+}
+
+pub(super) struct Test<'s> {
+    pub of: Reference<'s>,
+    pub hypothesis: Hypothesis<'s>,
+    pub span: Span,
+}
+
+pub(super) enum Hypothesis<'s> {
+    Mean(Expr<'s>),
+    Fits(Expr<'s>),
+}
+
+/// `--change time:param=value`.
+pub(super) struct Change<'s> {
+    pub time: Expr<'s>,
+    pub param: Name<'s>,
+    pub value: Expr<'s>,
+}
