@@ -66,13 +66,34 @@ impl Diagnostic {
         }
     }
 
-    pub fn render(&self, sources: &Sources) -> ModelError {
+    pub fn render(mut self, sources: &Sources) -> ModelError {
+        self.spare_long_lines(sources);
         let emit = |mut buffer: Buffer| {
             term::emit_to_write_style(&mut buffer, &term::Config::default(), sources, &self.0)
                 .expect("spans lie within their sources");
             String::from_utf8_lossy(buffer.as_slice()).trim_end().to_owned()
         };
         ModelError { plain: emit(Buffer::no_color()), coloured: emit(Buffer::ansi()) }
+    }
+
+    /// A generated line can be megabytes long, so a label on one gives its place and its first words instead.
+    fn spare_long_lines(&mut self, sources: &Sources) {
+        const LONGEST: usize = 1000;
+        let mut places = Vec::new();
+        self.0.labels.retain(|label| {
+            let (source, text) = (label.file_id, sources.text(label.file_id));
+            let line_start = text[..label.range.start].rfind('\n').map_or(0, |end| end + 1);
+            let line_end = text[label.range.end..].find('\n').map_or(text.len(), |end| label.range.end + end);
+            let is_short = text[line_start..line_end].lines().all(|line| line.len() <= LONGEST);
+            if !is_short {
+                let start = label.range.start as u32;
+                let place = sources.location(Span { source, start, end: start });
+                let words: String = text[label.range.start..line_end].chars().take(40).collect();
+                places.push(format!("{place}, at `{words}…` {}", label.message).trim_end().to_owned());
+            }
+            is_short
+        });
+        self.0.notes.splice(..0, places);
     }
 }
 
@@ -87,10 +108,15 @@ pub(crate) fn nearest<'a>(misspelt: &str, known: impl IntoIterator<Item = &'a st
         return None;
     }
     let lower = misspelt.to_lowercase();
-    let allowed = (lower.chars().count() + 1) / 3;
+    let allowed = lower.chars().count() / 2;
+    let slips = |name: &str| {
+        let name = name.to_lowercase();
+        let distance = strsim::osa_distance(&lower, &name);
+        let is_abbreviation = lower.len() >= 3 && name.starts_with(&lower);
+        (distance <= allowed || is_abbreviation).then_some(distance)
+    };
     let known = known.into_iter().filter(|&name| name != misspelt && name.len() <= LONGEST);
-    let distances = known.map(|name| (strsim::osa_distance(&lower, &name.to_lowercase()), name));
-    distances.filter(|&(distance, _)| distance <= allowed).min_by_key(|&(distance, _)| distance).map(|(_, name)| name)
+    known.filter_map(|name| Some((slips(name)?, name))).min_by_key(|&(slips, _)| slips).map(|(_, name)| name)
 }
 
 impl<'a> Files<'a> for Sources {

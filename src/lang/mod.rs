@@ -9,6 +9,8 @@ mod operands;
 mod parse;
 pub(crate) mod source;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 use std::{panic, thread};

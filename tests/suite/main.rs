@@ -4,6 +4,7 @@ mod automatic;
 mod cases;
 mod claims;
 mod command_line;
+mod diagnostics;
 mod docs;
 mod known_answers;
 mod results;

@@ -72,7 +72,7 @@ impl<'a> Checker<'a> {
                 (None, None) => continue,
             };
             known(value, &format!("after this change, `{}`", self.model.states[*state].name), span)?;
-            if formula.is_none() || value.constant() != values[*state].constant() {
+            if given.contains_key(state) || value.constant() != values[*state].constant() {
                 stores.push((Place::State(*state), self.graph.at(span).id(value)));
             }
             values[*state] = value;
