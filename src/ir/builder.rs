@@ -131,6 +131,15 @@ impl Builder {
         self.scope(false, body).block
     }
 
+    /// Opens one of the program's three blocks, which [`Self::end`] closes.
+    pub fn begin(&self) {
+        self.draft.borrow_mut().scopes.push(Scope::default());
+    }
+
+    pub fn end(&self) -> Block {
+        self.draft.borrow_mut().scopes.pop().expect("a block is open").block
+    }
+
     pub fn when(&self, condition: Bool, then: impl FnOnce()) {
         self.branch(condition, then, || {});
     }
@@ -161,6 +170,13 @@ impl Builder {
         let count = wanted.min(most);
         self.push(Stmt::Repeat { count: count.value, most, body });
         count
+    }
+
+    /// Runs `body` until it returns true, and at most as often as `limit` allows for a body of its cost.
+    pub fn repeat_until<'p>(&'p self, limit: impl FnOnce(Cost) -> u32, body: impl FnOnce() -> Bool<'p>) {
+        let again = self.local("again", true);
+        let (body, cost) = self.measured_loop(|| again.set(!body()));
+        self.push(Stmt::While { condition: again.id, most: limit(cost), body });
     }
 
     fn measured_loop(&self, body: impl FnOnce()) -> (Block, Cost) {

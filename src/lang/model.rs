@@ -33,6 +33,10 @@ pub struct Model {
     pub(crate) densities: Vec<Density>,
     pub(crate) regressions: Vec<Regression>,
     pub(crate) tests: Vec<Test>,
+    pub(crate) tables: Vec<Table>,
+    /// The queues, and the calendar of each event. An element of an array is one of its own.
+    pub(crate) containers: Vec<Container>,
+    pub(crate) tallies: Vec<Tally>,
 }
 
 impl Model {
@@ -74,7 +78,7 @@ pub(crate) enum Expr {
     Input(usize),
     /// The present value. In an initial value, the other state's own initial expression stands instead.
     State(usize),
-    /// The value of a `let`, numbered through the whole model.
+    /// The value of a `let` or of a record's field, numbered through the whole model.
     Local(usize),
     Time,
     Replica,
@@ -96,6 +100,13 @@ pub(crate) enum Expr {
     Noise(usize),
     /// The value of one of the model's aggregates, over the run so far.
     Aggregate(usize),
+    /// One of the model's tables, read at a place.
+    Table(usize, ExprId),
+    /// How many records a container holds: `len` of a queue, or `pending` of an event.
+    Count(usize),
+    /// The distance to the first time in an event's calendar; infinite if it has none.
+    Remaining(usize),
+    Running,
 }
 
 /// The functions of one number that cannot be written with the others.
@@ -241,8 +252,11 @@ pub(crate) struct TimeAxis {
     pub unit: Option<String>,
     pub span: Span,
     pub start: f64,
-    /// The distance from the start to the end, positive in either direction. It may use inputs.
+    /// The distance from the start to the end, positive in either direction. It may use inputs, or be
+    /// the number infinity.
     pub length: ExprId,
+    /// The interval of `clock fixed`.
+    pub interval: Option<f64>,
     pub falling: bool,
     /// `None` if there is nothing to step.
     pub method: Option<Method>,
@@ -289,6 +303,20 @@ pub(crate) enum Trigger {
     Step,
     /// Values on the time axis, in any order. They may use inputs, and may lie outside the run.
     At(Vec<ExprId>),
+    /// `from` and `to` are values on the time axis. All three may use inputs.
+    Every {
+        period: ExprId,
+        from: ExprId,
+        to: Option<ExprId>,
+    },
+    When(ExprId),
+    Whenever(ExprId),
+    Rate(ExprId),
+    /// `fields` are the locals that receive the record's fields.
+    Event {
+        calendar: usize,
+        fields: Vec<usize>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -296,7 +324,77 @@ pub(crate) enum Statement {
     /// All the values are computed before any is stored.
     Assign(Vec<(Place, ExprId)>),
     /// The first branch whose condition holds, or else `otherwise`.
-    If { branches: Vec<(ExprId, Vec<Statement>)>, otherwise: Vec<Statement> },
+    If {
+        branches: Vec<(ExprId, Vec<Statement>)>,
+        otherwise: Vec<Statement>,
+    },
+    Schedule {
+        calendar: usize,
+        fields: Vec<ExprId>,
+        due: Due,
+    },
+    Push {
+        queue: usize,
+        fields: Vec<ExprId>,
+    },
+    /// Takes the first record into these locals. A `pop` within an expression becomes one of these before it.
+    Pop {
+        queue: usize,
+        fields: Vec<usize>,
+        span: Span,
+    },
+    /// `cancel` or `remove`: takes out the records for which the condition holds, or all of them.
+    /// The condition sees each record's fields in these locals.
+    Discard {
+        container: usize,
+        fields: Vec<usize>,
+        condition: Option<ExprId>,
+    },
+    Tally {
+        tally: usize,
+        value: ExprId,
+    },
+    Stop,
+    Fail {
+        why: String,
+        span: Span,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Due {
+    After(ExprId),
+    /// A value on the time axis.
+    At(ExprId),
+}
+
+/// A queue, or an event's calendar.
+#[derive(Clone, Debug)]
+pub(crate) struct Container {
+    pub name: String,
+    pub span: Span,
+    pub fields: Vec<String>,
+    pub is_calendar: bool,
+}
+
+/// Observations that are pooled over the replicas. Several statements may add to one.
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    pub name: String,
+    pub span: Span,
+    pub is_condition: bool,
+}
+
+/// A function given by rows. Outside them it keeps its value at the nearer end.
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub name: String,
+    /// Ascending, distinct and finite. Never empty.
+    pub xs: Arc<[f64]>,
+    /// From each x to the next, the function is a polynomial in the distance past that x. Here are the
+    /// coefficients of each power in turn, with one entry for each x: the values first, then
+    /// nothing for `hold`, slopes for `linear`, and three more for `spline`. At the last x the others are 0.
+    pub coefficients: Vec<Arc<[f64]>>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,12 +1,12 @@
 //! What each part of a model is computed from.
 
-use super::model::{Expr, ExprId, Observable, Place, Statement};
+use super::model::{Due, Expr, ExprId, Observable, Place, Statement, Trigger};
 
 impl Expr {
     /// The nodes that this one reads, in the order written. An aggregate has none of its own.
     pub(crate) fn own_operands(&self) -> Vec<ExprId> {
         match *self {
-            Self::Unary(_, x) | Self::Not(x) => vec![x],
+            Self::Unary(_, x) | Self::Not(x) | Self::Table(_, x) => vec![x],
             Self::Binary(_, a, b) | Self::Compare(_, a, b) | Self::And(a, b) | Self::Or(a, b) => vec![a, b],
             Self::If(condition, a, b) => vec![condition, a, b],
             Self::Element { ref of, index } => of.iter().copied().chain([index]).collect(),
@@ -17,33 +17,67 @@ impl Expr {
             }
             Self::Number(_) | Self::Input(_) | Self::State(_) | Self::Local(_) | Self::Noise(_) => Vec::new(),
             Self::Time | Self::Replica | Self::Replicas | Self::Aggregate(_) => Vec::new(),
+            Self::Count(_) | Self::Remaining(_) | Self::Running => Vec::new(),
         }
     }
 }
 
 impl Observable {
     /// Its value and its filter.
-    pub(super) fn nodes(&self) -> impl Iterator<Item = ExprId> + use<> {
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = ExprId> + use<> {
         self.filter.into_iter().chain([self.value])
     }
 }
 
+impl Trigger {
+    /// Its times or its condition.
+    pub(crate) fn nodes(&self) -> Vec<ExprId> {
+        match *self {
+            Self::At(ref times) => times.clone(),
+            Self::Every { period, from, to } => to.into_iter().chain([period, from]).collect(),
+            _ => self.condition().into_iter().collect(),
+        }
+    }
+
+    pub(crate) fn condition(&self) -> Option<ExprId> {
+        if let Self::When(condition) | Self::Whenever(condition) = *self { Some(condition) } else { None }
+    }
+}
+
 impl Statement {
+    /// This statement and all that are inside it, however deep.
+    pub(crate) fn with_inner(&self) -> impl Iterator<Item = &Self> {
+        let mut work = vec![self];
+        std::iter::from_fn(move || {
+            let statement = work.pop()?;
+            if let Self::If { branches, otherwise } = statement {
+                work.extend(branches.iter().flat_map(|(_, body)| body).chain(otherwise));
+            }
+            Some(statement)
+        })
+    }
+
+    pub(crate) fn may_stop(&self) -> bool {
+        self.with_inner().any(|statement| matches!(statement, Self::Stop))
+    }
+
     /// Adds the expressions that it, or a statement inside it, may evaluate.
     pub(super) fn add_nodes(&self, nodes: &mut Vec<ExprId>) {
+        nodes.extend(self.with_inner().flat_map(Self::own_nodes));
+    }
+
+    pub(crate) fn own_nodes(&self) -> Vec<ExprId> {
         match self {
             Self::Assign(stores) => {
-                for (place, value) in stores {
-                    nodes.push(*value);
-                    if let Place::Element { index, .. } = place {
-                        nodes.push(*index);
-                    }
-                }
+                let index = |place: &Place| if let Place::Element { index, .. } = *place { Some(index) } else { None };
+                stores.iter().flat_map(|(place, value)| index(place).into_iter().chain([*value])).collect()
             }
-            Self::If { branches, otherwise } => {
-                nodes.extend(branches.iter().map(|(condition, _)| condition));
-                branches.iter().flat_map(|(_, body)| body).chain(otherwise).for_each(|inner| inner.add_nodes(nodes));
-            }
+            Self::If { branches, .. } => branches.iter().map(|&(condition, _)| condition).collect(),
+            Self::Schedule { fields, due: Due::After(due) | Due::At(due), .. } => [&fields[..], &[*due]].concat(),
+            Self::Push { fields, .. } => fields.clone(),
+            Self::Discard { condition, .. } => condition.iter().copied().collect(),
+            Self::Tally { value, .. } => vec![*value],
+            Self::Pop { .. } | Self::Stop | Self::Fail { .. } => Vec::new(),
         }
     }
 }

@@ -1,14 +1,17 @@
 //! Values over the run so far: integrals, averages and extremes. Each is kept in states of its own.
 
 use super::clock::never;
-use super::expr::{Analysis, Evaluator, Uses, Value};
+use super::expr::{Evaluator, Uses, Value};
+use super::extension::Extension;
 use super::fault::{Cause, Trouble};
-use super::method::Segment;
+use super::method::{Segment, Summit, variance};
 use super::replica::Replica;
 use crate::ir::{Bool, Real};
-use crate::lang::Model;
-use crate::lang::model::{Aggregate, AggregateKind, Equation, Expr, ExprId, Method, Node, State};
+use crate::lang::model::{Aggregate, AggregateKind, Expr, ExprId};
 use crate::lang::source::Span;
+
+/// Minus this stands for an extreme of no values.
+const UNSEEN: f64 = f64::INFINITY;
 
 /// One aggregate, and the states that hold it.
 pub struct Gatherer {
@@ -31,68 +34,23 @@ struct Integral {
     held: Option<(ExprId, usize)>,
 }
 
-/// The model with the states that its aggregates need.
-pub fn add_states(model: &Model) -> (Model, Vec<Gatherer>) {
-    let analysis = Analysis::of(model);
-    let is_adaptive = !matches!(model.time.as_ref().and_then(|axis| axis.method), Some(Method::Fixed { .. }));
-    let mut extended = model.clone();
-    let gatherers = model.aggregates.iter().map(|aggregate| {
+impl Gatherer {
+    /// Adds the states that the aggregate needs.
+    pub fn new(aggregate: &Aggregate, extension: &mut Extension) -> Self {
         let &Aggregate { kind, value, filter, span } = aggregate;
-        let mut extension = Extension { model: &mut extended, span };
-        let filter_uses = filter.map_or(Uses::NOTHING, |filter| analysis.uses(filter));
-        let uses = analysis.uses(value) | filter_uses;
         let store = if matches!(kind, AggregateKind::Integral | AggregateKind::Average) {
             let duration = filter.filter(|_| kind == AggregateKind::Average).map(|_| {
-                let one = extension.node(Expr::Number(1.0));
-                extension.integral(one, filter, filter_uses)
+                let one = extension.node(Expr::Number(1.0), span);
+                Integral::new(one, filter, span, extension)
             });
-            Store::Integral { total: extension.integral(value, filter, uses), duration }
+            Store::Integral { total: Integral::new(value, filter, span, extension), duration }
         } else {
-            // Steps resolve the states alone, unless an equation makes them follow the time too.
-            if is_adaptive && uses.any(Uses::TIME) {
-                extension.integral(value, filter, uses);
-            }
-            Store::Extreme { best: extension.state(-UNSEEN, None), place: extension.state(0.0, None) }
+            extension.resolve(filter.into_iter().chain([value]), span);
+            Store::Extreme { best: extension.constant_state(-UNSEEN, span), place: extension.constant_state(0.0, span) }
         };
-        Gatherer { aggregate: aggregate.clone(), store }
-    });
-    let gatherers = gatherers.collect();
-    (extended, gatherers)
-}
-
-/// Minus this stands for an extreme of no values.
-const UNSEEN: f64 = f64::INFINITY;
-
-struct Extension<'m> {
-    model: &'m mut Model,
-    span: Span,
-}
-
-impl Extension<'_> {
-    fn node(&mut self, expr: Expr) -> ExprId {
-        self.model.nodes.push(Node { expr, span: self.span });
-        ExprId(self.model.nodes.len() as u32 - 1)
+        Self { aggregate: aggregate.clone(), store }
     }
 
-    fn state(&mut self, initial: f64, slope: Option<ExprId>) -> usize {
-        let (initial, span) = (self.node(Expr::Number(initial)), self.span);
-        let name = self.model.sources.snippet(span).to_owned();
-        self.model.states.push(State { name, span, initial, equation: slope.map(|slope| Equation { span, slope }) });
-        self.model.states.len() - 1
-    }
-
-    fn integral(&mut self, value: ExprId, filter: Option<ExprId>, uses: Uses) -> Integral {
-        let zero = self.node(Expr::Number(0.0));
-        let integrand = filter.map_or(value, |filter| self.node(Expr::If(filter, value, zero)));
-        if uses.any(Uses::FLOWING) {
-            Integral { state: self.state(0.0, Some(integrand)), held: None }
-        } else {
-            Integral { state: self.state(0.0, None), held: Some((integrand, self.state(0.0, None))) }
-        }
-    }
-}
-
-impl Gatherer {
     fn sign(&self) -> f64 {
         if self.aggregate.kind == AggregateKind::Trough { -1.0 } else { 1.0 }
     }
@@ -168,48 +126,36 @@ impl Gatherer {
             return (first, builder.constant(0.0), trouble);
         }
 
-        let (best, place) = (builder.local("highest", first), builder.local("highest_at", 0.0));
-        let consider = |fraction: Real<'p>| {
-            let (candidate, trouble) = at(fraction);
-            let is_higher = candidate.gt(best.get());
-            best.set_if(is_higher, candidate);
-            place.set_if(is_higher, fraction);
-            trouble
-        };
-        let trouble = trouble.or(consider(builder.constant(1.0)));
+        let (last, more) = at(builder.constant(1.0));
         if let Some(bridge) = &segment.bridge {
-            let last = at(builder.constant(1.0)).0;
-            let variance = bridge.variance_of(replica, segment, |point| point.value(value).number());
+            let variance = variance(&bridge.effects(replica, segment, |point| point.value(value).number()));
             // The maximum of a Brownian bridge between the two ends (Lévy).
-            let rise = ((last - first) * (last - first) + 2.0 * variance * bridge.generator.exponential()).sqrt();
-            best.set_if(first.is_finite() & last.is_finite(), 0.5 * (first + last + rise));
-            return (best.get(), place.get(), trouble);
+            let rise = ((last - first) * (last - first) + 2.0 * variance * bridge.reach).sqrt();
+            let highest = (first.is_finite() & last.is_finite()).select(0.5 * (first + last + rise), first.max(last));
+            return (highest, last.gt(first).select(1.0, 0.0), trouble.or(more));
         }
-
-        // A turn near either end shows as a probe just inside it that is higher.
-        const EDGE: f64 = 1.0 / 256.0;
-        let intervals = segment.intervals;
-        let inner = (1..intervals).map(|i| f64::from(i) / f64::from(intervals));
-        for fraction in inner.chain([EDGE, 1.0 - EDGE]) {
-            consider(builder.constant(fraction));
-        }
-        let turns = place.get().gt(0.0) & place.get().lt(1.0);
-        builder.when(turns, || {
-            let reach = builder.local("reach", 1.0 / f64::from(intervals));
-            // A smooth turn is flat, but a kink or the edge of a `where` needs every digit of its place.
-            let halvings = builder.precision().pick(18, 32);
-            builder.repeat(halvings, halvings, || {
-                let (centre, half) = (place.get(), 0.5 * reach.get());
-                consider((centre - half).max(0.0));
-                consider((centre + half).min(1.0));
-                reach.set(half);
-            });
-        });
-        (best.get(), place.get(), trouble)
+        let height = |fraction| at(fraction).0;
+        let probes: Vec<_> = segment.probes().map(|fraction| (fraction, height(builder.constant(fraction)))).collect();
+        let summit = Summit::among(first, &probes);
+        summit.climb(summit.is_inside(), segment, height);
+        (summit.height.get(), summit.place.get(), trouble.or(more))
     }
 }
 
 impl Integral {
+    fn new(value: ExprId, filter: Option<ExprId>, span: Span, extension: &mut Extension) -> Self {
+        let flows = filter.into_iter().chain([value]).any(|id| extension.flows(id));
+        let zero = extension.node(Expr::Number(0.0), span);
+        let integrand = filter.map_or(value, |filter| extension.node(Expr::If(filter, value, zero), span));
+        if flows {
+            return Self { state: extension.state(zero, Some(integrand), span), held: None };
+        }
+        Self {
+            state: extension.constant_state(0.0, span),
+            held: Some((integrand, extension.constant_state(0.0, span))),
+        }
+    }
+
     fn gather<'p>(self, replica: &Replica<'p>, segment: &Segment<'p>) {
         let Some((integrand, dropped)) = self.held else { return };
         let value = replica.at(segment.start).value(integrand);

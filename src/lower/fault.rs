@@ -39,8 +39,33 @@ pub enum Cause {
     TooManySteps(u32),
     #[error("the end time is more than {0} fixed steps away")]
     TooLong(u32),
+    #[error("the run never stopped")]
+    Endless,
+    #[error("a rate is negative, or is not finite")]
+    Rate,
+    #[error("a delay is negative, or is not a number")]
+    Delay,
+    #[error("a period is not positive")]
+    Period,
+    #[error("`{0}` is empty")]
+    Empty(String),
+    #[error("`{0}` holds more than 1M items")]
+    Overflow(String),
+    #[error("events pile up without end at one time")]
+    PileUp,
+    #[error("events pile up: a state that was turned back from this boundary went through it")]
+    FellThrough,
+    #[error("{0}")]
+    Asked(String),
+    /// To be tried again with [`Settings::stiff`](super::Settings::stiff).
     #[error("the equations are stiff")]
     Stiff,
+    /// To be tried again with more room for this container.
+    #[error("a queue or a calendar is full")]
+    NoRoom(usize),
+    /// Only under [`Settings::audit`](super::Settings::audit).
+    #[error("`{0}` was read outside its rows, where it keeps the value at the nearer end")]
+    OutsideTable(String),
 }
 
 /// Numbers the faults as statuses.

@@ -1,34 +1,80 @@
 //! The statements of handlers.
 
+use super::clock::Time;
 use super::expr::Evaluator;
 use super::fault::{Cause, Trouble};
 use super::replica::Replica;
 use crate::ir::{Bool, Real};
-use crate::lang::model::{ExprId, Handler, Place, Statement, Trigger};
+use crate::lang::model::{Due, Expr, ExprId, Place, Statement};
 
 impl<'p> Replica<'p> {
-    pub fn has_step_handlers(&self) -> bool {
-        self.model.handlers.iter().any(|handler| matches!(handler.trigger, Trigger::Step))
-    }
-
-    /// Runs each handler whose trigger is `wanted`, in the order of the file.
-    pub fn run_handlers(&self, wanted: impl Fn(&Trigger) -> bool, distance: Real<'p>) {
-        for handler in self.model.handlers.iter().filter(|handler| wanted(&handler.trigger)) {
-            self.run_handler(handler, distance);
+    /// Runs the statements in order. Nothing runs after a `stop`.
+    pub fn run_block(&self, block: &[Statement], distance: Real<'p>) {
+        let mut goes_on = self.builder.constant(true);
+        for stretch in block.split_inclusive(Statement::may_stop) {
+            self.builder.when(goes_on, || stretch.iter().for_each(|statement| self.run(statement, distance)));
+            goes_on = !self.has_stopped();
         }
     }
 
-    pub fn run_handler(&self, handler: &Handler, distance: Real<'p>) {
-        self.run_block(&handler.body, distance);
-    }
-
-    fn run_block(&self, block: &[Statement], distance: Real<'p>) {
-        for statement in block {
-            match statement {
-                Statement::Assign(stores) => self.assign(stores, distance),
-                Statement::If { branches, otherwise } => self.run_branches(branches, otherwise, distance),
+    fn run(&self, statement: &Statement, distance: Real<'p>) {
+        let always = self.builder.constant(true);
+        let trouble = match *statement {
+            Statement::Assign(ref stores) => self.assign(stores, distance),
+            Statement::If { ref branches, ref otherwise } => return self.run_branches(branches, otherwise, distance),
+            Statement::Schedule { calendar, ref fields, due } => {
+                let mut point = self.at(distance);
+                let ((fields, trouble), (time, late)) = (point.numbers(fields), self.time_due(due, &mut point));
+                trouble.or(late).or(self.store(calendar).schedule(self, time, &fields))
             }
+            Statement::Push { queue, ref fields } => {
+                let (fields, trouble) = self.at(distance).numbers(fields);
+                trouble.or(self.store(queue).push(self, &fields))
+            }
+            Statement::Pop { queue, ref fields, span } => {
+                let (is_empty, name) = (self.store(queue).count().eq(0), self.model.containers[queue].name.clone());
+                self.set_locals(fields, &self.store(queue).take());
+                self.faults.raise(is_empty, Cause::Empty(name), span)
+            }
+            Statement::Discard { container, condition: None, .. } => return self.store(container).clear(),
+            Statement::Discard { container, ref fields, condition: Some(condition) } => {
+                return self.store(container).retain(|record| {
+                    self.set_locals(fields, record);
+                    let (holds, trouble) = self.at(distance).holds(condition);
+                    self.fail(trouble, distance);
+                    !holds
+                });
+            }
+            Statement::Tally { value, .. } => self.at(distance).value(value).trouble,
+            Statement::Stop => return self.stopped.expect("the model can stop").set(true),
+            Statement::Fail { ref why, span } => self.faults.raise(always, Cause::Asked(why.clone()), span),
+        };
+        self.fail(trouble, distance);
+    }
+
+    pub fn set_locals(&self, locals: &[usize], values: &[Real<'p>]) {
+        for (&local, &value) in locals.iter().zip(values) {
+            self.local(local).set(value);
         }
+    }
+
+    /// The time that a `schedule` asks for.
+    fn time_due(&self, due: Due, point: &mut Evaluator<'_, 'p>) -> (Time<'p>, Trouble<'p>) {
+        let (now, (Due::After(id) | Due::At(id))) = (self.clock.get(), due);
+        let value = point.value(id);
+        let is_nan = value.number().is_nan() & self.analysis.may_be_nan(id);
+        let (time, is_past) = match (due, &self.model[id].expr) {
+            // The last bit of a random delay cannot tie with anything.
+            (Due::After(_), Expr::Draw(_)) => (now.after(Time::of(value.number()).high), value.number().lt(0.0)),
+            (Due::After(_), _) => (now.plus(point.span_of_time(id)), value.number().lt(0.0)),
+            (Due::At(_), _) => {
+                let time = Time::of(self.direction() * value.beyond(self.origin()));
+                // A time computed from `t` has only one float's digits.
+                let rounding = 4.0 * self.builder.precision().epsilon() * (now.high + self.origin().abs());
+                (Time::choose(time.since(now).lt(0.0), now, time), now.since(time).gt(rounding))
+            }
+        };
+        (time, value.trouble.or(self.faults.raise(is_nan | is_past, Cause::Delay, self.model[id].span)))
     }
 
     /// A chain of `else if` stays flat, since shaders may not nest deeply.
@@ -43,7 +89,7 @@ impl<'p> Replica<'p> {
         self.builder.when(undecided, || self.run_block(otherwise, distance));
     }
 
-    fn assign(&self, stores: &[(Place, ExprId)], distance: Real<'p>) {
+    fn assign(&self, stores: &[(Place, ExprId)], distance: Real<'p>) -> Trouble<'p> {
         let mut point = self.at(distance);
         let mut trouble = Trouble::NONE;
         let mut writes = Vec::new();
@@ -63,7 +109,7 @@ impl<'p> Replica<'p> {
         for (variable, chosen, number) in writes {
             variable.set_if(chosen, number);
         }
-        self.fail(trouble, distance);
+        trouble
     }
 
     /// The states that a place may be, each with whether it is.

@@ -2,7 +2,9 @@
 
 mod aggregate;
 mod clock;
+mod events;
 mod expr;
+mod extension;
 mod fault;
 mod handler;
 mod method;
@@ -10,6 +12,7 @@ mod observe;
 mod random;
 mod replica;
 
+pub use events::MOST_ROOM;
 pub use fault::{Cause, Fault};
 
 use crate::ir::{Builder, Precision, Program, Shape};
@@ -17,11 +20,13 @@ use crate::lang::model::{Method, Solver};
 use crate::lang::source::Span;
 use crate::lang::{Model, ModelError};
 use clock::Driver;
+use events::Lookout;
+use extension::Extended;
 use observe::Rows;
 use replica::Replica;
 
 /// What a program depends on besides the model.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub precision: Precision,
     /// Goes into a table, so another seed gives the same code.
@@ -37,9 +42,33 @@ pub struct Settings {
     pub careful: bool,
     /// Lets `method auto` change to `rosenbrock`. Without it a stiff replica fails as [`Cause::Stiff`].
     pub stiff: bool,
+    /// How many records each container has room for: powers of two, and 1 where none is given.
+    /// A replica that needs more fails as [`Cause::NoRoom`]. The room changes no result.
+    pub rooms: Vec<u32>,
+    /// Fails a replica that reads a table outside its rows, so that the study can warn of it.
+    pub audit: bool,
 }
 
-/// A program, and what its numbers mean. Its outputs are the model's, in order, then its own.
+impl Settings {
+    pub fn room(&self, container: usize) -> u32 {
+        self.rooms.get(container).copied().unwrap_or(1)
+    }
+}
+
+/// An output that the model did not ask for, but the study needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gauge {
+    /// 1 in the replicas that changed to `rosenbrock`.
+    Stiff,
+    /// Under a fixed clock: how many handlers ran, how many of them shared their edge, and over what distance.
+    Events,
+    Grouped,
+    Duration,
+    /// 1 in the replicas in which this `when` was true from the start, and so never ran.
+    NeverFalse(Span),
+}
+
+/// A program, and what its numbers mean. Its outputs are the model's, in order, then the gauges.
 /// Its series are the model's traces.
 #[derive(Clone, Debug)]
 pub struct Lowered {
@@ -48,37 +77,45 @@ pub struct Lowered {
     pub faults: Vec<Fault>,
     /// For each of the model's traces, the row of each of its times.
     pub trace_rows: Vec<Vec<u32>>,
-    /// The output that is 1 in the replicas that changed to `rosenbrock`.
-    pub stiffness_output: Option<usize>,
+    /// Each with the index of its output.
+    pub gauges: Vec<(Gauge, usize)>,
     /// Roughly how many operations one step takes.
     pub operations_per_step: u64,
     pub warnings: Vec<(String, Span)>,
 }
 
+impl Lowered {
+    pub fn output_of(&self, gauge: Gauge) -> Option<usize> {
+        self.gauges.iter().find(|(known, _)| *known == gauge).map(|&(_, output)| output)
+    }
+}
+
 pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> {
-    let (model, gatherers) = aggregate::add_states(model);
+    let Extended { model, gatherers, hazards, drifts } = Extended::new(model);
     let builder = Builder::new(settings.precision);
-    let mut replica = Replica::new(&builder, &model, *settings, gatherers);
-    let rows = Rows::new(&replica);
-    let mut init = builder.block(|| replica.initialise());
-    let mut driver = None;
-    init.extend(builder.block(|| driver = Some(Driver::start(&replica, &rows))));
-    let driver = driver.expect("the block has run")?;
+    let mut replica = Replica::new(&builder, &model, settings, gatherers);
+
+    builder.begin();
+    replica.initialise();
+    let (rows, lookout) = (Rows::new(&replica), Lookout::new(&replica, &hazards));
+    let driver = Driver::start(&lookout, &rows, drifts)?;
+    let init = builder.end();
 
     let before_pass = builder.size();
     let pass = builder.block(|| driver.pass());
     let operations_per_step = (builder.size() - before_pass) as u64;
 
-    let own_outputs = model.outputs.len();
-    // With and without `stiff` the cells are the same, so that the outcomes of the two programs merge.
-    let may_be_stiff = matches!(model.method(), Some(Method::Adaptive { solver: Solver::Auto, .. }));
-    let finish = builder.block(|| {
-        observe::write_outputs(&replica, driver.distance());
-        if may_be_stiff {
-            let is_stiff = driver.stiffness().map_or(builder.constant(false), |flag| flag.get());
-            builder.output(own_outputs as u32, is_stiff.select(1.0, 0.0));
-        }
-    });
+    builder.begin();
+    observe::write_outputs(&replica, driver.finish(&replica));
+    let never_false = lookout.arming().map(|(span, flag)| (Gauge::NeverFalse(span), flag.get().select(0.0, 1.0)));
+    let readings = driver.gauges(&replica).into_iter().chain(never_false);
+    let write = |((gauge, value), index)| {
+        builder.output(index as u32, value);
+        (gauge, index)
+    };
+    let gauges: Vec<_> = readings.zip(model.outputs.len()..).map(write).collect();
+    let finish = builder.end();
+
     let program = builder.finish(Shape {
         init,
         pass,
@@ -87,7 +124,7 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         row: rows.row,
         steps: replica.steps,
         position: replica.failed_at,
-        outputs: own_outputs as u32 + u32::from(may_be_stiff),
+        outputs: (model.outputs.len() + gauges.len()) as u32,
         series: model.traces.len() as u32,
         rows: rows.count(),
     });
@@ -95,7 +132,7 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         program,
         faults: replica.faults.take(),
         trace_rows: rows.of_traces.clone(),
-        stiffness_output: may_be_stiff.then_some(own_outputs),
+        gauges,
         operations_per_step,
         warnings: replica.warnings.take(),
     })

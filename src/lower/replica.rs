@@ -7,12 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::Settings;
 use super::aggregate::Gatherer;
-use super::expr::{Analysis, Value};
+use super::clock::TimeVar;
+use super::events::Store;
+use super::expr::{Analysis, Lookup, Value, statements};
 use super::fault::{Cause, Faults, Trouble};
 use super::random::Generator;
 use crate::ir::{Bool, Builder, Int, Real, Scalar, Shared, Term, Var, status};
 use crate::lang::Model;
-use crate::lang::model::{Expr, ExprId, Stream};
+use crate::lang::model::{Expr, ExprId, Statement, Stream};
 use crate::lang::source::Span;
 
 /// A value that `init` settles. It takes a variable only if it differs between replicas.
@@ -49,7 +51,7 @@ struct Kept<'p> {
 pub struct Replica<'p> {
     pub builder: &'p Builder,
     pub model: &'p Model,
-    pub settings: Settings,
+    pub settings: &'p Settings,
     pub analysis: Analysis,
     pub gatherers: Vec<Gatherer>,
     pub faults: Faults,
@@ -57,10 +59,18 @@ pub struct Replica<'p> {
     pub status: Var<'p, u32>,
     pub steps: Var<'p, u32>,
     pub failed_at: Var<'p, f64>,
+    /// Lockstep does without it, and a run of fixed steps sets it only at its end.
+    pub clock: TimeVar<'p>,
+    /// Only a model that can stop has it.
+    pub stopped: Option<Var<'p, bool>>,
+    /// Whether the end time has come, and only rows are left to record.
+    pub is_over: Var<'p, bool>,
     pub states: Vec<Var<'p, f64>>,
     /// The states that have equations. A state's place here is its slot.
     pub continuous: Vec<usize>,
     pub slots: Vec<Option<usize>>,
+    pub lookups: RefCell<FxHashMap<(usize, u64), Lookup<'p>>>,
+    stores: Vec<Store<'p>>,
     inputs: Vec<Settled<'p, f64>>,
     kept: FxHashMap<ExprId, Kept<'p>>,
     generators: IndexMap<Stream, Generator<'p>>,
@@ -70,7 +80,7 @@ pub struct Replica<'p> {
 }
 
 impl<'p> Replica<'p> {
-    pub fn new(builder: &'p Builder, model: &'p Model, settings: Settings, gatherers: Vec<Gatherer>) -> Self {
+    pub fn new(builder: &'p Builder, model: &'p Model, settings: &'p Settings, gatherers: Vec<Gatherer>) -> Self {
         let continuous: Vec<_> =
             (0..model.states.len()).filter(|&state| model.states[state].equation.is_some()).collect();
         Self {
@@ -84,9 +94,14 @@ impl<'p> Replica<'p> {
             status: builder.state("status"),
             steps: builder.state("steps"),
             failed_at: builder.state("failed_at"),
+            clock: TimeVar::new(builder, "time"),
+            stopped: statements(&model.handlers).any(Statement::may_stop).then(|| builder.state("stopped")),
+            is_over: builder.state("is_over"),
             states: model.states.iter().map(|state| builder.state(&state.name)).collect(),
             slots: (0..model.states.len()).map(|state| continuous.binary_search(&state).ok()).collect(),
             continuous,
+            lookups: RefCell::default(),
+            stores: Vec::new(),
             inputs: Vec::new(),
             kept: FxHashMap::default(),
             generators: IndexMap::new(),
@@ -105,6 +120,8 @@ impl<'p> Replica<'p> {
             }
         }
         self.open(&Stream::Handlers);
+        self.stopped.inspect(|stopped| stopped.set(false));
+        self.stores = (0..model.containers.len()).map(|container| Store::new(self, container)).collect();
 
         let start = self.builder.constant(0.0);
         let mut point = self.at(start);
@@ -146,6 +163,10 @@ impl<'p> Replica<'p> {
 
     pub fn generator(&self, stream: &Stream) -> Generator<'p> {
         self.generators[stream]
+    }
+
+    pub fn store(&self, container: usize) -> &Store<'p> {
+        &self.stores[container]
     }
 
     pub fn input(&self, input: usize) -> Real<'p> {
@@ -231,6 +252,14 @@ impl<'p> Replica<'p> {
 
     pub fn is_running(&self) -> Bool<'p> {
         self.status.get().eq(status::RUNNING)
+    }
+
+    pub fn has_stopped(&self) -> Bool<'p> {
+        self.stopped.map_or(self.builder.constant(false), Var::get)
+    }
+
+    pub fn has_ended(&self) -> Bool<'p> {
+        self.has_stopped() | self.is_over.get()
     }
 
     pub fn is_sound(&self) -> Bool<'p> {

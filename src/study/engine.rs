@@ -99,7 +99,8 @@ impl<'a> Study<'a> {
         let key = self.key(precision, variant);
         let Variant { refined, careful, stiff } = variant;
         let ProgramKey { seed, replicas, max_steps, .. } = key;
-        let settings = Settings { precision, seed, replicas, max_steps, refined, careful, stiff };
+        let settings =
+            Settings { precision, seed, replicas, max_steps, refined, careful, stiff, rooms: Vec::new(), audit: false };
         self.engine.programs.get(key, || Ok(Arc::new(lower(self.model, &settings)?)))
     }
 

@@ -12,7 +12,7 @@ use crate::backend::Outcome;
 use crate::digits::short;
 use crate::lang::Model;
 use crate::lang::model::{self, Hypothesis, Kernel, Method, Scheme, Solver};
-use crate::lower::Lowered;
+use crate::lower::{Gauge, Lowered};
 use crate::stats::{self, AxisRequest, CpuSmoother, DensityRequest, RegressionRequest, Requests, Smoother};
 
 const OUTPUT_PERCENTILES: [f64; 9] = [0.1, 1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0, 99.9];
@@ -79,7 +79,8 @@ pub(super) struct Statistics<'a> {
 impl Statistics<'_> {
     /// The method that most replicas used.
     pub fn method(&self) -> Option<&'static str> {
-        let stiff_share = self.lowered.stiffness_output.and_then(|cell| self.outcome.summary.describe(cell).mean);
+        let stiff_share =
+            self.lowered.output_of(Gauge::Stiff).and_then(|cell| self.outcome.summary.describe(cell).mean);
         self.model.method().map(|method| match method {
             Method::Adaptive { solver: Solver::Auto, .. } if stiff_share > Some(0.5) => "rosenbrock",
             Method::Adaptive { solver: Solver::Auto, .. } => "tsit5",

@@ -121,6 +121,7 @@ impl<'a> Checker<'a> {
                 Trigger::Start => false,
                 Trigger::Step => !is_end,
                 Trigger::At(times) => times.iter().any(may_come),
+                _ => true,
             };
             if may_run {
                 handler.body.iter().for_each(|statement| statement.add_nodes(&mut readers));

@@ -102,6 +102,9 @@ impl<'a> Checker<'a> {
             densities: Vec::new(),
             regressions: Vec::new(),
             tests: Vec::new(),
+            tables: Vec::new(),
+            containers: Vec::new(),
+            tallies: Vec::new(),
         };
         Self {
             tree,

@@ -106,7 +106,8 @@ impl<'a> Checker<'a> {
         }
         let (name, unit) = (self.names.time.to_owned(), time.unit.map(str::to_owned));
         let length = self.graph.at(span).id(length);
-        self.model.time = Some(TimeAxis { name, unit, span: time.span, start, length, falling, method: None });
+        self.model.time =
+            Some(TimeAxis { name, unit, span: time.span, start, length, falling, method: None, interval: None });
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use super::same_time;
 use crate::ir::{Real, Shared, status};
 use crate::lang::model::{Expr, Method, TimeAxis, Trigger};
+use crate::lower::events::Lookout;
 use crate::lower::method::Stepper;
 use crate::lower::observe::Rows;
 use crate::lower::replica::Replica;
@@ -19,13 +20,14 @@ pub struct Lockstep<'r, 'p> {
 
 impl<'r, 'p> Lockstep<'r, 'p> {
     /// `None` if the model needs more.
-    pub fn new(replica: &'r Replica<'p>, rows: &'r Rows<'p>, axis: &TimeAxis) -> Option<Self> {
-        let model = replica.model;
+    pub fn new(lookout: &'r Lookout<'r, 'p>, rows: &'r Rows<'p>, axis: &TimeAxis) -> Option<Self> {
+        let (replica, model) = (lookout.replica, lookout.replica.model);
         let (Some(Method::Fixed { scheme, dt }), &Expr::Number(length)) = (axis.method, &model[axis.length].expr)
         else {
             return None;
         };
-        if !model.handlers.iter().all(|handler| matches!(handler.trigger, Trigger::Start | Trigger::Step)) {
+        let is_plain = model.handlers.iter().all(|handler| matches!(handler.trigger, Trigger::Start | Trigger::Step));
+        if !is_plain || replica.stopped.is_some() || length.is_infinite() {
             return None;
         }
         let step_at = |&distance: &f64| {
@@ -36,7 +38,7 @@ impl<'r, 'p> Lockstep<'r, 'p> {
         Some(Self {
             replica,
             rows,
-            stepper: Stepper::new(replica, scheme, dt),
+            stepper: Stepper::new(lookout, scheme, dt),
             length,
             last_step: stops[stops.len() - 1],
             stops: (stops.len() > 1).then(|| replica.builder.ints(stops)),
@@ -51,7 +53,7 @@ impl<'r, 'p> Lockstep<'r, 'p> {
         let Self { replica, rows, .. } = *self;
         let stop = self.stops.map_or(replica.builder.constant(self.last_step), |stops| stops.get(rows.row.get()));
         let before = replica.steps.get();
-        let steps = before + self.stepper.run(before, stop - before);
+        let steps = before + self.stepper.run(before, stop - before).0;
         replica.steps.set(steps);
         replica.builder.when(rows.remain() & steps.eq(stop), || {
             rows.record(replica, replica.at(self.stepper.distance(steps, 0.0)));

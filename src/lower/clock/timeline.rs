@@ -1,49 +1,81 @@
 //! The general course of a replica: flow up to the next stop, run what is due, record, and end.
 
-use super::agenda::Agenda;
+use super::edges::Edges;
 use super::{Time, TimeVar};
-use crate::ir::{Bool, Var, status};
+use crate::ir::{Bool, Int, Var, status};
 use crate::lang::ModelError;
-use crate::lang::model::TimeAxis;
+use crate::lang::model::{TimeAxis, Trigger};
+use crate::lower::events::{Agenda, Lookout};
 use crate::lower::fault::Cause;
 use crate::lower::method::{self, Flow};
 use crate::lower::observe::Rows;
 use crate::lower::replica::{Replica, Settled};
 
+/// So many handlers in a row at one time are events without end: twice what the longest queue could need.
+const PILE: u32 = 1 << 21;
+
 pub struct Timeline<'r, 'p> {
     replica: &'r Replica<'p>,
+    lookout: &'r Lookout<'r, 'p>,
     rows: &'r Rows<'p>,
+    axis: &'p TimeAxis,
     agenda: Agenda<'r, 'p>,
-    flow: Box<dyn Flow<'p> + 'r>,
-    clock: TimeVar<'p>,
+    pub flow: Box<dyn Flow<'p> + 'r>,
+    pub edges: Option<Edges<'r, 'p>>,
     length: Settled<'p, f64>,
+    /// Whether the replica ends when nothing is left on its agenda.
+    drains: bool,
+    /// How many handlers have run, and the time when that was last a multiple of [`PILE`].
+    events: Var<'p, u32>,
+    milestone: TimeVar<'p>,
 }
 
 impl<'r, 'p> Timeline<'r, 'p> {
-    pub fn new(replica: &'r Replica<'p>, rows: &'r Rows<'p>, axis: &TimeAxis) -> Result<Self, ModelError> {
-        let start = replica.builder.constant(0.0);
+    pub fn new(
+        lookout: &'r Lookout<'r, 'p>,
+        rows: &'r Rows<'p>,
+        axis: &'p TimeAxis,
+        drifts: bool,
+    ) -> Result<Self, ModelError> {
+        let (replica, builder) = (lookout.replica, lookout.replica.builder);
+        let start = builder.constant(0.0);
         let length = replica.at(start).value(axis.length);
-        let is_valid = length.number().is_finite() & length.number().ge(0.0);
+        let is_endless = length.number().known() == Some(f64::INFINITY);
+        let is_valid = length.number().is_finite() & length.number().ge(0.0) | is_endless;
         replica.fail(length.trouble.or(replica.faults.raise(!is_valid, Cause::End, axis.span)), start);
-        let (clock, length) = (TimeVar::new(replica.builder, "time"), Settled::new("end", length.number()));
-        let flow = method::flow(replica, axis, clock, length)?;
-        Ok(Self { replica, rows, agenda: Agenda::new(replica), flow, clock, length })
+        replica.clock.set(Time::constant(builder, 0.0));
+        let length = Settled::new("end", length.number());
+        Ok(Self {
+            replica,
+            lookout,
+            rows,
+            axis,
+            agenda: Agenda::new(lookout),
+            flow: method::flow(lookout, axis, length)?,
+            edges: axis.interval.map(|interval| Edges::new(replica, interval)),
+            length,
+            drains: is_endless && !drifts,
+            events: builder.state("events"),
+            milestone: TimeVar::new(builder, "milestone"),
+        })
     }
 
+    /// Runs once, after the `start` handlers.
     pub fn prepare(&self) {
-        self.clock.set(Time::constant(self.replica.builder, 0.0));
+        self.lookout.look(self.replica.at(self.now().high));
+        self.agenda.prepare(self.now());
         self.flow.prepare();
-        if self.only_flows() {
-            self.end_if(self.has_reached(self.end()));
+        if self.rows.count() == 0 {
+            self.end_if(self.replica.has_stopped() | !self.is_due() & self.is_at_end());
         }
     }
 
-    pub fn now(&self) -> Time<'p> {
-        self.clock.get()
+    pub fn events(&self) -> Int<'p> {
+        if self.agenda.is_empty() { self.replica.builder.constant(0) } else { self.events.get() }
     }
 
-    pub fn stiffness(&self) -> Option<Var<'p, bool>> {
-        self.flow.stiffness()
+    fn now(&self) -> Time<'p> {
+        self.replica.clock.get()
     }
 
     fn end(&self) -> Time<'p> {
@@ -54,39 +86,109 @@ impl<'r, 'p> Timeline<'r, 'p> {
         self.now().has_reached(time, self.replica.origin())
     }
 
-    /// With no handler to run and no row to record, every pass has time to cover.
-    fn only_flows(&self) -> bool {
-        self.agenda.is_empty() && self.rows.count() == 0
+    fn is_at_end(&self) -> Bool<'p> {
+        if self.drains { self.agenda.next().is_never() } else { self.has_reached(self.end()) }
+    }
+
+    /// Whether a handler may run now.
+    fn is_due(&self) -> Bool<'p> {
+        let is_due = self.has_reached(self.agenda.next()) | self.lookout.any_due();
+        self.edges.as_ref().map_or(is_due, |edges| is_due & edges.is_on_edge())
     }
 
     pub fn pass(&self) {
         let (replica, builder) = (self.replica, self.replica.builder);
-        let (row, interpolates) = (self.rows.next(), self.flow.interpolates());
-        let event = self.agenda.next().earliest(self.end());
-        let stop = if interpolates { event } else { event.earliest(row) };
-        builder
-            .when(!(self.has_reached(event) | self.has_reached(row)) | self.only_flows(), || self.flow.advance(stop));
+        // Without rows, a replica that has ended is given no further pass.
+        let lingers = self.rows.count() > 0;
+        let (row, has_ended) = (self.rows.next(), replica.has_ended() & lingers);
+        let has_work_here = self.is_due() | has_ended | (self.has_reached(row) | self.is_at_end()) & lingers;
+        // A jump of no length does no harm, and costs less than the test that would avoid it.
+        let may_stand_still = self.flow.jumps() && !lingers && self.edges.is_none() && replica.gatherers.is_empty();
+        builder.when(!has_work_here | may_stand_still, || self.advance(row, may_stand_still));
 
         // The rows that a step has passed come before the handlers at its end.
-        let is_past =
-            if interpolates { !row.has_reached(self.now(), replica.origin()) } else { builder.constant(false) };
-        builder.when(!is_past & self.has_reached(self.agenda.next()), || {
-            self.agenda.run_one(self.now());
-            self.flow.disturb();
-        });
+        let is_past = !row.has_reached(self.now(), replica.origin()) & self.flow.interpolates();
+        let may_run = !is_past & !has_ended & !(replica.has_stopped() & self.steps_run_handlers());
+        builder.when(may_run & self.is_due(), || self.run_handler());
 
-        let is_settled = !self.has_reached(self.agenda.next());
-        let has_ended = is_settled & self.has_reached(self.end());
-        builder.when(self.rows.remain() & (is_past | has_ended | is_settled & self.has_reached(row)), || {
+        if lingers {
+            self.record(row, is_past);
+        } else {
+            let is_at_end = self.is_at_end();
+            builder.when(is_at_end | replica.has_stopped(), || self.end_if(replica.has_stopped() | !self.is_due()));
+        }
+    }
+
+    fn steps_run_handlers(&self) -> bool {
+        self.replica.model.handlers.iter().any(|handler| matches!(handler.trigger, Trigger::Step))
+    }
+
+    fn advance(&self, row: Time<'p>, may_stand_still: bool) {
+        let (replica, mut next) = (self.replica, self.agenda.next());
+        if let Some(edges) = &self.edges {
+            let must_look = self.lookout.flows() || self.steps_run_handlers();
+            next = edges.stop_for(Time::choose(self.lookout.any_due(), self.now(), next), must_look);
+        } else if may_stand_still {
+            next = Time::choose(self.lookout.any_due(), self.now(), next);
+        }
+        let stop = next.earliest(self.end());
+        self.flow.advance(if self.flow.interpolates() { stop } else { stop.earliest(row) });
+        if let Some(edges) = &self.edges {
+            edges.arrive(self.has_reached(self.end()));
+            replica.builder.when(edges.is_on_edge(), || self.lookout.look(replica.at(self.now().high)));
+        }
+        if self.steps_run_handlers() {
+            self.agenda.refresh_rates(self.now());
+        }
+        if self.end().is_never().known() == Some(true) && !self.drains {
+            let is_lost = self.now().high.gt(1e30);
+            replica.fail(replica.faults.raise(is_lost, Cause::Endless, self.axis.span), self.now().high);
+        }
+    }
+
+    fn run_handler(&self) {
+        let (replica, now) = (self.replica, self.now());
+        let (moment, is_now) = match &self.edges {
+            Some(edges) => {
+                edges.count_event();
+                let moment = self.agenda.next().earliest(now);
+                (moment, moment.has_reached(now, replica.origin()))
+            }
+            None => (now, replica.builder.constant(true)),
+        };
+        self.agenda.run_one(moment, is_now, now.high);
+        self.flow.disturb();
+
+        let (events, max_steps) = (self.events.get() + 1, replica.settings.max_steps);
+        self.events.set(events);
+        replica.builder.when((events & (PILE - 1)).eq(0) | events.gt(max_steps), || {
+            let is_stuck = now.since(self.milestone.get()).le(1e-9 * now.high);
+            let pile = replica.faults.raise(is_stuck, Cause::PileUp, self.axis.span);
+            let too_many = replica.faults.raise(events.gt(max_steps), Cause::TooManySteps(max_steps), self.axis.span);
+            replica.fail(pile.or(too_many), now.high);
+            self.milestone.set(now);
+        });
+    }
+
+    /// Records the next row if its time has come, and ends once there are none left.
+    fn record(&self, row: Time<'p>, is_past: Bool<'p>) {
+        let replica = self.replica;
+        let (is_settled, row_has_come) = (!self.is_due(), self.has_reached(row));
+        let is_over = replica.is_over.get() | is_settled & self.is_at_end() & (!row_has_come | self.drains);
+        replica.is_over.set(is_over & !is_past);
+        replica.builder.when(self.rows.remain() & (is_past | replica.has_ended() | is_settled & row_has_come), || {
             let point = replica.at(is_past.select(row.high, self.now().high));
             let between = self.flow.interpolate(row).into_iter().zip(replica.continuous_values());
             let continuous: Vec<_> = between.map(|(then, now)| is_past.select(then, now)).collect();
-            self.rows.record(replica, if interpolates { point.with_continuous(&continuous) } else { point });
+            self.rows
+                .record(replica, if self.flow.interpolates() { point.with_continuous(&continuous) } else { point });
         });
-        self.end_if(has_ended & !self.rows.remain());
+        self.end_if(replica.has_ended() & !self.rows.remain());
     }
 
     fn end_if(&self, condition: Bool<'p>) {
-        self.replica.status.set_if(condition & self.replica.is_running(), status::DONE);
+        let replica = self.replica;
+        let status = replica.has_stopped().select(status::STOPPED, status::DONE);
+        replica.status.set_if(condition & replica.is_running(), status);
     }
 }

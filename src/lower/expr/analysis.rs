@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::walk::statements;
 use crate::lang::Model;
-use crate::lang::model::{Binary, Expr, ExprId, Place, Statement, Stream, Trigger, Unary};
+use crate::lang::model::{Binary, Expr, ExprId, Observable, Place, Statement, Stream, Unary};
 
 /// A set of the things that make a value change during a run.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -90,7 +90,7 @@ impl Analysis {
                 Expr::Unary(op, _) => !matches!(op, Unary::Neg | Unary::Abs),
                 Expr::Binary(Binary::Div, _, divisor) => !matches!(model[divisor].expr, Expr::Number(_)),
                 Expr::Binary(op, ..) => matches!(op, Binary::Mod | Binary::Pow | Binary::Atan2 | Binary::Hypot),
-                Expr::Draw(_) | Expr::Replica | Expr::Element { .. } => true,
+                Expr::Draw(_) | Expr::Replica | Expr::Element { .. } | Expr::Table(..) => true,
                 _ => false,
             };
             costly.push(by_itself || operands.iter().any(|operand| costly[operand.0 as usize]));
@@ -110,7 +110,8 @@ fn uses(model: &Model) -> Vec<Uses> {
     for node in &model.nodes {
         let own = match node.expr {
             Expr::State(state) if model.states[state].equation.is_some() => Uses::CONTINUOUS,
-            Expr::State(_) | Expr::Local(_) => Uses::HELD,
+            Expr::State(_) | Expr::Local(_) | Expr::Count(_) | Expr::Running => Uses::HELD,
+            Expr::Remaining(_) => Uses::HELD | Uses::TIME,
             Expr::Draw(ref draw) if draw.stream == Stream::Handlers => Uses::HELD,
             Expr::Time => Uses::TIME,
             Expr::Noise(_) => Uses::NOISE,
@@ -125,15 +126,11 @@ fn uses(model: &Model) -> Vec<Uses> {
 fn care(model: &Model) -> Vec<Care> {
     let mut care = vec![Care::Smooth; model.nodes.len()];
     let observables = model.outputs.iter().chain(model.traces.iter().map(|trace| &trace.observable));
-    let times = model.handlers.iter().flat_map(|handler| match &handler.trigger {
-        Trigger::At(times) => times.as_slice(),
-        _ => &[],
-    });
     let exact = (model.inputs.iter().map(|input| input.value))
         .chain(model.states.iter().map(|state| state.initial))
-        .chain(observables.flat_map(|observable| observable.filter.into_iter().chain([observable.value])))
-        .chain(statements(model).flat_map(Statement::expressions))
-        .chain(times.copied())
+        .chain(observables.flat_map(Observable::nodes))
+        .chain(statements(&model.handlers).flat_map(Statement::own_nodes))
+        .chain(model.handlers.iter().flat_map(|handler| handler.trigger.nodes()))
         .chain(model.time.iter().map(|axis| axis.length));
     for id in exact {
         care[id.0 as usize] = Care::Exact;
@@ -163,6 +160,7 @@ fn is_natural(expr: &Expr) -> bool {
 }
 
 /// What each variable may hold. States and inputs are never NaN, since that fails the replica.
+/// The locals that are not listed are records' fields, which may hold anything.
 #[derive(Clone, PartialEq)]
 struct Variables {
     states: Vec<Worst>,
@@ -173,6 +171,13 @@ struct Variables {
 fn worst(model: &Model) -> Vec<Worst> {
     const ROUNDS: usize = 8;
     let mut variables = Variables { states: vec![Worst::Finite; model.states.len()], locals: FxHashMap::default() };
+    for statement in statements(&model.handlers) {
+        if let Statement::Assign(stores) = statement {
+            let locals =
+                stores.iter().filter_map(|store| if let Place::Local(local) = store.0 { Some(local) } else { None });
+            variables.locals.extend(locals.map(|local| (local, Worst::Finite)));
+        }
+    }
     for _ in 0..ROUNDS {
         let nodes = worst_of_nodes(model, Some(&variables));
         let hoped = variables.clone();
@@ -194,7 +199,7 @@ fn worst(model: &Model) -> Vec<Worst> {
         for (index, state) in model.states.iter().enumerate() {
             assign(&Place::State(index), state.initial);
         }
-        for statement in statements(model) {
+        for statement in statements(&model.handlers) {
             if let Statement::Assign(stores) = statement {
                 stores.iter().for_each(|(place, value)| assign(place, *value));
             }
@@ -219,7 +224,7 @@ fn worst_of_nodes(model: &Model, variables: Option<&Variables>) -> Vec<Worst> {
                 worst.get(model.inputs[input].value.0 as usize).map_or(Infinite, |&w| w.min(Infinite))
             }
             Expr::State(state) => variables.map_or(Infinite, |known| known.states[state]),
-            Expr::Local(local) => variables.map_or(Nan, |known| known.locals.get(&local).copied().unwrap_or_default()),
+            Expr::Local(local) => variables.map_or(Nan, |known| known.locals.get(&local).copied().unwrap_or(Nan)),
             Expr::Unary(op, a) => match op {
                 Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Cbrt => of(a),
                 Unary::Exp | Unary::Expm1 | Unary::Sinh | Unary::Cosh => of(a).max(Infinite),
@@ -238,6 +243,8 @@ fn worst_of_nodes(model: &Model, variables: Option<&Variables>) -> Vec<Worst> {
             },
             Expr::If(_, yes, no) => of(yes).max(of(no)),
             Expr::Element { of: ref elements, .. } => elements.iter().map(|&id| of(id)).max().unwrap_or_default(),
+            Expr::Table(_, x) if of(x) == Nan => Nan,
+            Expr::Remaining(_) => Infinite,
             Expr::Aggregate(_) => Nan,
             _ => Finite,
         });

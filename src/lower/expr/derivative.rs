@@ -41,6 +41,10 @@ impl<'p> Evaluator<'_, 'p> {
             Expr::State(state) => seed(replica.slots[state].expect("only continuous states are variables"), 1.0),
             Expr::Noise(noise) => seed(noise, 1.0),
             Expr::Time => seed(0, replica.direction()),
+            Expr::Remaining(_) => seed(0, -1.0),
+            Expr::Table(table, x) => {
+                chain(of(x).and_then(|gradient| Some((self.table_slope(id, table, x)?, gradient))))
+            }
             Expr::Unary(op, a) => chain(of(a).and_then(|gradient| {
                 let latched_sign = self.latch(id).filter(|_| op == Unary::Abs);
                 Some((latched_sign.or_else(|| functions::unary_slope(op, number(a), number(id)))?, gradient))

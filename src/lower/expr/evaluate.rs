@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Uses, functions, reachable};
 use crate::ir::{Bool, Int, Real};
 use crate::lang::model::{Binary, Expr, ExprId, Unary};
+use crate::lower::clock::Time;
 use crate::lower::fault::{Cause, Trouble};
 use crate::lower::replica::Replica;
 
@@ -13,8 +14,8 @@ use crate::lower::replica::Replica;
 pub struct Value<'p> {
     /// The value is `origin + offset`. The start of time stays apart for as long as it can, so that
     /// `t - 1.8e9` keeps its digits.
-    origin: f64,
-    offset: Real<'p>,
+    pub(super) origin: f64,
+    pub(super) offset: Real<'p>,
     truth: Option<Bool<'p>>,
     pub trouble: Trouble<'p>,
 }
@@ -95,6 +96,12 @@ impl<'p> Evaluator<'_, 'p> {
         self.drawn.push(number);
     }
 
+    /// Overrules a comparison, before anything that uses it is evaluated.
+    pub fn assume(&mut self, comparison: ExprId, overrule: impl FnOnce(Bool<'p>) -> Bool<'p>) {
+        let (holds, trouble) = self.holds(comparison);
+        self.values.insert(comparison, Value::of_truth(overrule(holds), trouble));
+    }
+
     pub fn distance(&self) -> Real<'p> {
         self.distance
     }
@@ -107,6 +114,22 @@ impl<'p> Evaluator<'_, 'p> {
             self.values.insert(id, value);
         }
         self.get(root)
+    }
+
+    pub fn numbers(&mut self, roots: &[ExprId]) -> (Vec<Real<'p>>, Trouble<'p>) {
+        let values: Vec<_> = roots.iter().map(|&root| self.value(root)).collect();
+        (values.iter().map(|value| value.number()).collect(), values.iter().map(|value| value.trouble).collect())
+    }
+
+    /// A delay, with all the digits of a constant, also of one that an `if` picks.
+    pub fn span_of_time(&mut self, mut id: ExprId) -> Time<'p> {
+        let mut choices = Vec::new();
+        while let Expr::If(condition, yes, no) = self.replica.model[id].expr {
+            choices.push((self.holds(condition).0, Time::of(self.value(yes).number())));
+            id = no;
+        }
+        let last = Time::of(self.value(id).number());
+        choices.into_iter().rfold(last, |no, (holds, yes)| Time::choose(holds, yes, no))
     }
 
     /// Whether the condition holds.
@@ -200,6 +223,13 @@ impl<'p> Evaluator<'_, 'p> {
                 Value::new(number, trouble.or(replica.faults.raise(!valid, Cause::Draw, node.span)))
             }
             Expr::Element { ref of, index } => self.element(of, index),
+            Expr::Table(table, x) => self.table(id, table, x),
+            Expr::Count(container) => plain(replica.store(container).count().to_real()),
+            Expr::Remaining(calendar) => {
+                let (next, now) = (replica.store(calendar).next(), replica.clock.get());
+                plain(next.is_never().select(f64::INFINITY, (next.since(now) - (self.distance - now.high)).max(0.0)))
+            }
+            Expr::Running => Value::of_truth(replica.is_running() & !replica.has_ended(), Trouble::NONE),
             Expr::Aggregate(index) => replica.gatherers[index].value(replica, self),
         }
     }

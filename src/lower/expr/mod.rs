@@ -4,9 +4,11 @@ mod analysis;
 mod derivative;
 mod evaluate;
 mod functions;
+mod table;
 mod walk;
 
 pub use analysis::{Analysis, Care, Uses};
 pub use derivative::Gradient;
 pub use evaluate::{Evaluator, Value};
-pub use walk::reachable;
+pub use table::Lookup;
+pub use walk::{reachable, statements};

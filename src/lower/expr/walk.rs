@@ -3,26 +3,13 @@
 use rustc_hash::FxHashSet;
 
 use crate::lang::Model;
-use crate::lang::model::{Expr, ExprId, Place, Statement};
+use crate::lang::model::{Expr, ExprId, Handler, Statement};
 
 impl Expr {
+    /// An aggregate includes the present moment, so here it reads its value and its filter.
     pub(in crate::lower) fn operands(&self, model: &Model) -> Vec<ExprId> {
-        match *self {
-            Self::Unary(_, a) | Self::Not(a) => vec![a],
-            Self::Binary(_, a, b) | Self::Compare(_, a, b) | Self::And(a, b) | Self::Or(a, b) => vec![a, b],
-            Self::If(condition, yes, no) => vec![condition, yes, no],
-            Self::Draw(ref draw) => {
-                let mut arguments = Vec::new();
-                draw.distribution.map(|&argument| arguments.push(argument));
-                arguments
-            }
-            Self::Element { ref of, index } => of.iter().copied().chain([index]).collect(),
-            Self::Aggregate(index) => {
-                let aggregate = &model.aggregates[index];
-                aggregate.filter.into_iter().chain([aggregate.value]).collect()
-            }
-            _ => Vec::new(),
-        }
+        let Self::Aggregate(index) = *self else { return self.own_operands() };
+        model.aggregates[index].filter.into_iter().chain([model.aggregates[index].value]).collect()
     }
 }
 
@@ -44,27 +31,7 @@ pub fn reachable(
     found
 }
 
-/// Every statement of every handler, however deep.
-pub fn statements(model: &Model) -> impl Iterator<Item = &Statement> {
-    let mut work: Vec<_> = model.handlers.iter().flat_map(|handler| &handler.body).collect();
-    std::iter::from_fn(move || {
-        let statement = work.pop()?;
-        if let Statement::If { branches, otherwise } = statement {
-            work.extend(branches.iter().flat_map(|(_, body)| body).chain(otherwise));
-        }
-        Some(statement)
-    })
-}
-
-impl Statement {
-    /// Its own, without those of the statements inside it.
-    pub(super) fn expressions(&self) -> Vec<ExprId> {
-        match self {
-            Self::Assign(stores) => {
-                let index = |place: &Place| if let Place::Element { index, .. } = *place { Some(index) } else { None };
-                stores.iter().flat_map(|(place, value)| index(place).into_iter().chain([*value])).collect()
-            }
-            Self::If { branches, .. } => branches.iter().map(|&(condition, _)| condition).collect(),
-        }
-    }
+/// Every statement of these handlers, however deep.
+pub fn statements<'m>(handlers: impl IntoIterator<Item = &'m Handler>) -> impl Iterator<Item = &'m Statement> {
+    handlers.into_iter().flat_map(|handler| &handler.body).flat_map(Statement::with_inner)
 }

@@ -11,6 +11,7 @@ use crate::lang::ModelError;
 use crate::lang::diagnostic::Diagnostic;
 use crate::lang::model::Solver;
 use crate::lower::clock::{Time, TimeVar, never};
+use crate::lower::events::Lookout;
 use crate::lower::expr::Uses;
 use crate::lower::fault::{Cause, Trouble};
 use crate::lower::replica::{Replica, Settled};
@@ -48,11 +49,11 @@ enum Choice<'p> {
 
 pub struct Adaptive<'r, 'p> {
     replica: &'r Replica<'p>,
+    lookout: &'r Lookout<'r, 'p>,
     choice: Choice<'p>,
     tolerance: Tolerance<'p>,
     dtmax: Option<f64>,
     switches: Switches<'r, 'p>,
-    clock: TimeVar<'p>,
     length: Settled<'p, f64>,
     h: Var<'p, f64>,
     last_step: Option<LastStep<'p>>,
@@ -60,14 +61,13 @@ pub struct Adaptive<'r, 'p> {
 
 impl<'r, 'p> Adaptive<'r, 'p> {
     pub fn new(
-        replica: &'r Replica<'p>,
+        lookout: &'r Lookout<'r, 'p>,
         solver: Solver,
         tolerance: Tolerance<'p>,
         dtmax: Option<f64>,
-        clock: TimeVar<'p>,
         length: Settled<'p, f64>,
     ) -> Result<Self, ModelError> {
-        let builder = replica.builder;
+        let (replica, builder) = (lookout.replica, lookout.replica.builder);
         let switches = Switches::new(replica);
         let choice = match solver {
             Solver::Tsit5 => Choice::Explicit,
@@ -79,15 +79,11 @@ impl<'r, 'p> Adaptive<'r, 'p> {
             }
         };
         // Aggregates are gathered to the end of a step, so a trace of one needs a step that ends on its row.
-        let mut traced = replica
-            .model
-            .traces
-            .iter()
-            .flat_map(|trace| trace.observable.filter.into_iter().chain([trace.observable.value]));
+        let mut traced = replica.model.traces.iter().flat_map(|trace| trace.observable.nodes());
         let interpolates =
             !replica.model.traces.is_empty() && !traced.any(|id| replica.analysis.uses(id).any(Uses::AGGREGATE));
         let last_step = interpolates.then(|| LastStep::new(replica));
-        Ok(Self { replica, choice, tolerance, dtmax, switches, clock, length, h: builder.state("h"), last_step })
+        Ok(Self { replica, lookout, choice, tolerance, dtmax, switches, length, h: builder.state("h"), last_step })
     }
 
     /// A curve in time that no state feels yet, such as a narrow pulse, must not be stepped over.
@@ -95,13 +91,15 @@ impl<'r, 'p> Adaptive<'r, 'p> {
         let builder = self.replica.builder;
         match self.dtmax {
             Some(dtmax) => builder.constant(dtmax),
-            None if self.switches.curves_in_time() => 0.01 * self.length.get(),
+            None if self.switches.curves_in_time() && self.length.get().known() != Some(f64::INFINITY) => {
+                0.01 * self.length.get()
+            }
             None => builder.constant(f64::INFINITY),
         }
     }
 
     fn try_step(&self, stop: Time<'p>, elimination: Option<&Elimination>) {
-        let (replica, now) = (self.replica, self.clock.get());
+        let (replica, now) = (self.replica, self.replica.clock.get());
         let (wanted, gap) = (self.h.get(), stop.since(now));
         let lands = gap.le(1.01 * wanted);
         let (y, h) = (replica.continuous_values(), lands.select(gap, wanted));
@@ -125,8 +123,12 @@ impl<'r, 'p> Adaptive<'r, 'p> {
             if let Some(last_step) = &self.last_step {
                 last_step.keep(now, &attempt.segment);
             }
-            replica.follow(&attempt.segment);
-            self.clock.set(Time::choose(lands, stop, now.after(h)));
+            let cut = self.lookout.follow(&attempt.segment);
+            let later = Time::choose(lands & !cut.happened, stop, now.after(cut.fraction * h));
+            replica.clock.set(later);
+            // Where the method is exact, steps would grow without bound and blur the events in them.
+            self.h.set_if(cut.happened, self.h.get().min(wanted));
+            self.lookout.look_after(cut, later.high);
             if let Some(secant) = &attempt.secant {
                 self.watch_for_stiffness(secant, &allowances, h);
             }
@@ -162,7 +164,7 @@ impl<'r, 'p> Adaptive<'r, 'p> {
         const PATIENCE: u32 = 100;
         const STEPS_AHEAD: f64 = 1000.0;
         let Choice::Auto { stiff_steps, fallback } = &self.choice else { return };
-        let (replica, now) = (self.replica, self.clock.get().high);
+        let (replica, now) = (self.replica, self.replica.clock.get().high);
         let has_far_to_go = (self.length.get() - now).gt(STEPS_AHEAD * h);
         replica.builder.when(replica.steps.get().ge(PATIENCE) & has_far_to_go, || {
             let moves: Vector = slopes.iter().map(|&slope| h * slope).collect();
@@ -180,7 +182,7 @@ impl<'r, 'p> Adaptive<'r, 'p> {
 impl<'p> Flow<'p> for Adaptive<'_, 'p> {
     /// The first step changes no state by more than a few per cent; the controller does the rest.
     fn prepare(&self) {
-        let (replica, start) = (self.replica, self.clock.get());
+        let (replica, start) = (self.replica, self.replica.clock.get());
         self.switches.latch(start);
         let y = replica.continuous_values();
         let slopes = Field::new(replica).slopes(start.high, &y);
@@ -193,7 +195,7 @@ impl<'p> Flow<'p> for Adaptive<'_, 'p> {
     }
 
     fn advance(&self, stop: Time<'p>) {
-        let stop = stop.earliest(self.switches.next(self.clock.get()));
+        let stop = stop.earliest(self.switches.next(self.replica.clock.get()));
         match &self.choice {
             Choice::Explicit | Choice::Auto { fallback: None, .. } => self.try_step(stop, None),
             Choice::Implicit(elimination) => self.try_step(stop, Some(elimination)),

@@ -4,8 +4,9 @@ use super::equations::{Field, weigh};
 use super::noise::Noise;
 use super::segment::{Path, Segment};
 use super::tableau::{EULER, HEUN, RK4, Tableau};
-use crate::ir::{Cost, Int, Real};
+use crate::ir::{Bool, Cost, Int, Real};
 use crate::lang::model::{Expr, ExprId, Scheme, Trigger};
+use crate::lower::events::{Cut, Lookout};
 use crate::lower::expr::Care;
 use crate::lower::replica::Replica;
 
@@ -16,6 +17,7 @@ const TURNS_PER_PASS: u64 = 1 << 13;
 
 pub struct Stepper<'r, 'p> {
     pub replica: &'r Replica<'p>,
+    pub lookout: &'r Lookout<'r, 'p>,
     pub dt: f64,
     scheme: Scheme,
     noise: Option<Noise<'p>>,
@@ -24,7 +26,8 @@ pub struct Stepper<'r, 'p> {
 }
 
 impl<'r, 'p> Stepper<'r, 'p> {
-    pub fn new(replica: &'r Replica<'p>, scheme: Scheme, dt: f64) -> Self {
+    pub fn new(lookout: &'r Lookout<'r, 'p>, scheme: Scheme, dt: f64) -> Self {
+        let replica = lookout.replica;
         let mut nodes = replica.model.nodes.iter().zip(0..);
         let is_exact =
             nodes.any(|(node, id)| matches!(node.expr, Expr::Time) && replica.analysis.care(ExprId(id)) == Care::Exact);
@@ -33,7 +36,7 @@ impl<'r, 'p> Stepper<'r, 'p> {
             ((dt * scale).round() / scale == dt).then_some(((dt * scale).round(), scale))
         };
         let decimal = (0..=9).find_map(as_decimal).filter(|_| is_exact);
-        Self { replica, dt, scheme, noise: Noise::new(replica), decimal }
+        Self { replica, lookout, dt, scheme, noise: Noise::new(replica), decimal }
     }
 
     /// The distance at a fraction of the way through the step that follows `steps` others.
@@ -46,22 +49,34 @@ impl<'r, 'p> Stepper<'r, 'p> {
         }
     }
 
-    /// Takes up to `wanted` whole steps after the first `before`, with their handlers. Returns how many.
-    pub fn run(&self, before: Int<'p>, wanted: Int<'p>) -> Int<'p> {
+    /// Takes up to `wanted` whole steps after the first `before`, with their handlers. Returns how many,
+    /// and the fraction at which a boundary cut the next one short, or 1.
+    pub fn run(&self, before: Int<'p>, wanted: Int<'p>) -> (Int<'p>, Real<'p>) {
         let (replica, builder) = (self.replica, self.replica.builder);
         let counter = builder.local("step", before);
-        let taken = builder.repeat_some(
-            wanted,
-            |cost| self.steps_per_pass(cost),
-            || {
-                let steps = counter.get();
-                self.step(&|fraction| self.distance(steps, fraction), builder.constant(self.dt));
-                counter.set(steps + 1);
-                self.run_step_handlers(self.distance(steps, 1.0));
-            },
-        );
+        let step = || {
+            let steps = counter.get();
+            let cut = self.step(&|fraction| self.distance(steps, fraction), builder.constant(self.dt));
+            counter.set(cut.happened.select(steps, steps + 1));
+            let distance =
+                cut.happened.select(self.distance(steps, 0.0) + cut.fraction * self.dt, self.distance(steps, 1.0));
+            self.conclude(cut, !cut.happened, distance);
+            cut
+        };
+        let limit = |cost| self.steps_per_pass(cost);
+        let (taken, fraction) = if self.lookout.is_idle() && replica.stopped.is_none() {
+            (builder.repeat_some(wanted, limit, || _ = step()), builder.constant(1.0))
+        } else {
+            let fraction = builder.local("cut", 1.0);
+            builder.repeat_until(limit, || {
+                let cut = step();
+                fraction.set(cut.fraction);
+                cut.happened | self.lookout.any_due() | replica.has_stopped() | counter.get().eq(before + wanted)
+            });
+            (counter.get() - before, fraction.get())
+        };
         self.check(self.distance(before + taken, 0.0));
-        taken
+        (taken, fraction)
     }
 
     fn steps_per_pass(&self, cost: Cost) -> u32 {
@@ -69,8 +84,11 @@ impl<'r, 'p> Stepper<'r, 'p> {
         if self.replica.settings.careful { 1 } else { 1 << fitting.clamp(1, 1024).ilog2() }
     }
 
-    pub fn run_step_handlers(&self, distance: Real<'p>) {
-        self.replica.run_handlers(|trigger| matches!(trigger, Trigger::Step), distance);
+    /// Looks at the conditions where a step has ended, and runs the `step` handlers if they are due.
+    pub fn conclude(&self, cut: Cut<'p>, handlers_are_due: Bool<'p>, distance: Real<'p>) {
+        self.lookout.look_after(cut, distance);
+        let is_step = |trigger: &Trigger| matches!(trigger, Trigger::Step);
+        self.replica.builder.when(handlers_are_due, || self.lookout.run_all(is_step, distance));
     }
 
     /// A NaN stays in a continuous state, so one look after many steps finds it.
@@ -79,11 +97,11 @@ impl<'r, 'p> Stepper<'r, 'p> {
     }
 
     /// One step of length `h`. `time` gives the distance at a fraction of it.
-    pub fn step(&self, time: &dyn Fn(f64) -> Real<'p>, h: Real<'p>) {
-        let replica = self.replica;
+    pub fn step(&self, time: &dyn Fn(f64) -> Real<'p>, h: Real<'p>) -> Cut<'p> {
+        let (replica, builder) = (self.replica, self.replica.builder);
         let parts = if replica.settings.refined { 2 } else { 1 };
         let shocks = self.noise.as_ref().map(|noise| (noise, noise.draw(parts)));
-        for part in 0..parts {
+        let take = |part: usize| {
             let time = |fraction: f64| time((part as f64 + fraction) / parts as f64);
             let h = h / parts as f64;
             let mut field = Field::new(replica);
@@ -92,8 +110,21 @@ impl<'r, 'p> Stepper<'r, 'p> {
                 None => smooth_step(self.scheme, &mut field, &time, h),
             };
             replica.fail(field.trouble, time(0.0));
-            replica.follow(&segment);
+            self.lookout.follow(&segment)
+        };
+        let first = take(0);
+        if parts == 1 {
+            return first;
         }
+        // A crossing right at the middle cuts the whole step there.
+        let fraction = builder.local("cut", 0.5 * first.fraction);
+        let crossed = builder.local("crossed", first.crossed);
+        builder.when(!first.has_crossed(), || {
+            let second = take(1);
+            fraction.set(0.5 + 0.5 * second.fraction);
+            crossed.set(second.crossed);
+        });
+        if self.lookout.is_idle() { Cut::none(builder) } else { Cut::new(crossed.get(), fraction.get()) }
     }
 }
 

@@ -7,16 +7,20 @@ mod fixed;
 mod grid;
 mod noise;
 mod rosenbrock;
+mod search;
 mod segment;
 mod sparse;
 mod switches;
 mod tableau;
 mod tsit5;
 
+pub use equations::Field;
 pub use fixed::Stepper;
-pub use segment::Segment;
+pub use search::{Summit, first_crossing};
+pub use segment::{Bridge, Segment, variance};
 
-use super::clock::{Time, TimeVar};
+use super::clock::Time;
+use super::events::Lookout;
 use super::replica::{Replica, Settled};
 use crate::ir::{Real, Var};
 use crate::lang::ModelError;
@@ -36,6 +40,11 @@ pub trait Flow<'p> {
     /// A handler has run.
     fn disturb(&self) {}
 
+    /// Whether `advance` always goes all the way.
+    fn jumps(&self) -> bool {
+        false
+    }
+
     /// Whether steps may pass the times of traces.
     fn interpolates(&self) -> bool {
         false
@@ -53,33 +62,35 @@ pub trait Flow<'p> {
 }
 
 pub fn flow<'r, 'p>(
-    replica: &'r Replica<'p>,
+    lookout: &'r Lookout<'r, 'p>,
     axis: &TimeAxis,
-    clock: TimeVar<'p>,
     length: Settled<'p, f64>,
 ) -> Result<Box<dyn Flow<'p> + 'r>, ModelError> {
+    let replica = lookout.replica;
     // Without a `d/dt` there is no method, but an integral may have brought an equation.
     let by_default = Method::Adaptive { solver: Solver::Tsit5, rtol: 1e-6, atol: None, dtmax: None };
     Ok(match axis.method.unwrap_or(by_default) {
-        Method::Fixed { scheme, dt } => Box::new(Grid::new(Stepper::new(replica, scheme, dt), clock, length)),
-        Method::Adaptive { .. } if replica.continuous.is_empty() => Box::new(Jump { replica, clock }),
+        Method::Fixed { scheme, dt } => Box::new(Grid::new(Stepper::new(lookout, scheme, dt), length)),
+        Method::Adaptive { .. } if replica.continuous.is_empty() => Box::new(Jump(replica)),
         Method::Adaptive { solver, rtol, atol, dtmax } => {
             let tolerance = Tolerance::new(replica, rtol, atol);
-            Box::new(Adaptive::new(replica, solver, tolerance, dtmax, clock, length)?)
+            Box::new(Adaptive::new(lookout, solver, tolerance, dtmax, length)?)
         }
     })
 }
 
 /// With nothing continuous, the clock jumps.
-struct Jump<'r, 'p> {
-    replica: &'r Replica<'p>,
-    clock: TimeVar<'p>,
-}
+struct Jump<'r, 'p>(&'r Replica<'p>);
 
 impl<'p> Flow<'p> for Jump<'_, 'p> {
     fn advance(&self, stop: Time<'p>) {
-        let now = self.clock.get();
-        self.replica.follow(&Segment::straight(now.high, stop.since(now), &[], &[]));
-        self.clock.set(stop);
+        let (replica, now) = (self.0, self.0.clock.get());
+        let segment = Segment::straight(now.high, stop.since(now), &[], &[]);
+        replica.gatherers.iter().for_each(|gatherer| gatherer.gather(replica, &segment));
+        replica.clock.set(stop);
+    }
+
+    fn jumps(&self) -> bool {
+        true
     }
 }

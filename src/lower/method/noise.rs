@@ -11,8 +11,9 @@ use crate::lower::replica::Replica;
 pub struct Noise<'p> {
     count: usize,
     generator: Generator<'p>,
-    /// For what happens within a step. It is apart, so that asking for that leaves the paths as they were.
+    /// These two serve what happens within a step. They are apart, so that asking leaves the paths as they were.
     detail: Generator<'p>,
+    bridges: Generator<'p>,
     /// Normals come in pairs, so an odd number of noises leaves one for the next step.
     spare: Var<'p, f64>,
     has_spare: Var<'p, bool>,
@@ -27,6 +28,7 @@ impl<'p> Noise<'p> {
             count,
             generator: stream("the noise"),
             detail: stream("the noise within steps"),
+            bridges: stream("the bridges"),
             spare: builder.state("spare_normal"),
             has_spare: builder.state("has_spare"),
         })
@@ -89,7 +91,8 @@ impl<'p> Noise<'p> {
             step.correct(&mut increment, field, time);
         }
         let end: Vector = y.iter().zip(increment).map(|(&y, increment)| y + increment).collect();
-        Segment { bridge: Some(Bridge { kicks, generator: self.detail }), ..Segment::straight(time(0.0), h, &y, &end) }
+        let bridge = Bridge { kicks, reach: self.bridges.exponential(), generator: self.bridges };
+        Segment::straight(time(0.0), h, &y, &end).with_bridge(bridge)
     }
 }
 

@@ -41,6 +41,9 @@ impl<'p> Path<'p> {
 pub struct Bridge<'p> {
     /// For each noise, how far one standard deviation over the step moves each state.
     pub kicks: Vec<Vector<'p>>,
+    /// A unit exponential that says how far the path strays from its chord. Extremes and crossings
+    /// share it, so that they agree.
+    pub reach: Real<'p>,
     pub generator: Generator<'p>,
 }
 
@@ -49,6 +52,8 @@ pub struct Segment<'p> {
     pub start: Real<'p>,
     pub length: Real<'p>,
     pub paths: Vec<Path<'p>>,
+    /// How much of the paths it covers: 1, unless it has been cut short.
+    share: Real<'p>,
     /// Into how many parts to cut it, so that a search misses nothing that the method resolves.
     pub intervals: u32,
     pub bridge: Option<Bridge<'p>>,
@@ -57,11 +62,20 @@ pub struct Segment<'p> {
 impl<'p> Segment<'p> {
     pub fn straight(start: Real<'p>, length: Real<'p>, from: &[Real<'p>], to: &[Real<'p>]) -> Self {
         let paths = from.iter().zip(to).map(|(&from, &to)| Path { from, to, bends: None }).collect();
-        Self { start, length, paths, intervals: 1, bridge: None }
+        Self { intervals: 1, ..Self::adaptive(start, length, paths) }
     }
 
     pub fn adaptive(start: Real<'p>, length: Real<'p>, paths: Vec<Path<'p>>) -> Self {
-        Self { start, length, paths, intervals: 4, bridge: None }
+        Self { start, length, paths, share: length.builder().constant(1.0), intervals: 4, bridge: None }
+    }
+
+    pub fn with_bridge(self, bridge: Bridge<'p>) -> Self {
+        Self { bridge: Some(bridge), ..self }
+    }
+
+    /// Its first part.
+    pub fn until(&self, fraction: Real<'p>) -> Self {
+        Self { length: fraction * self.length, share: fraction, ..self.clone() }
     }
 
     pub fn end(&self) -> Vector<'p> {
@@ -69,7 +83,8 @@ impl<'p> Segment<'p> {
     }
 
     pub fn states(&self, fraction: Real<'p>) -> Vector<'p> {
-        self.paths.iter().map(|path| path.at(fraction)).collect()
+        let share = if fraction.known() == Some(0.0) { fraction } else { fraction * self.share };
+        self.paths.iter().map(|path| path.at(share)).collect()
     }
 
     pub fn distance(&self, fraction: Real<'p>) -> Real<'p> {
@@ -82,30 +97,25 @@ impl<'p> Segment<'p> {
 }
 
 impl<'p> Bridge<'p> {
-    /// The variance that noise gives a function of the states over the segment.
-    pub fn variance_of(
+    /// How far each noise's kick moves a function of the states, from the start of the segment.
+    pub fn effects(
         &self,
         replica: &Replica<'p>,
         segment: &Segment<'p>,
         function: impl Fn(&mut Evaluator<'_, 'p>) -> Real<'p>,
-    ) -> Real<'p> {
+    ) -> Vector<'p> {
         let builder = replica.builder;
         let from = segment.states(builder.constant(0.0));
         let base = function(&mut replica.trial(segment.start, &from));
-        self.kicks.iter().fold(builder.constant(0.0), |variance, kick| {
+        let effect = |kick: &Vector<'p>| {
             let moved = function(&mut replica.trial(segment.start, &step_along(&from, builder.constant(1.0), kick)));
-            let change = moved - base;
-            if moved.is(base) { variance } else { variance + change.is_finite().select(change * change, 0.0) }
-        })
+            if moved.is(base) { builder.constant(0.0) } else { (moved - base).is_finite().select(moved - base, 0.0) }
+        };
+        self.kicks.iter().map(effect).collect()
     }
 }
 
-impl<'p> Replica<'p> {
-    /// Moves the states along the segment, and gathers the aggregates on the way.
-    pub fn follow(&self, segment: &Segment<'p>) {
-        for gatherer in &self.gatherers {
-            gatherer.gather(self, segment);
-        }
-        self.set_continuous(&segment.end());
-    }
+/// The variance that noises with these effects add up to.
+pub fn variance<'p>(effects: &[Real<'p>]) -> Real<'p> {
+    effects.iter().map(|&effect| effect * effect).reduce(|sum, square| sum + square).expect("there is a noise")
 }

@@ -40,11 +40,11 @@ impl<'r, 'p> Switches<'r, 'p> {
             if is_switch {
                 replica.add_latch(id);
                 nodes.push(id);
-            } else if shape == Shape::Curved && is_time_alone && jumps(&model[id].expr) {
+            } else if shape == Shape::Curved && is_time_alone && jumps(model, id) {
                 let advice = "adaptive steps may step over this switch in time: write it with a·t + b or `%`, or give the method a `dtmax`";
                 replica.warnings.borrow_mut().push((advice.into(), model[id].span));
             }
-            curves_in_time |= shape == Shape::Curved && is_time_alone;
+            curves_in_time |= shape == Shape::Curved && is_time_alone && !is_switch;
             shapes.insert(id, shape);
         }
         Self { replica, nodes, curves_in_time, next: TimeVar::new(replica.builder, "next_switch") }
@@ -110,6 +110,14 @@ impl<'r, 'p> Switches<'r, 'p> {
                 difference().compared(if op == Binary::Min { Comparison::Less } else { Comparison::Greater })
             }
             Expr::Compare(op, ..) => difference().compared(op),
+            Expr::Table(table, _) => {
+                let (lookup, x) = point.lookup(table, operands[0]);
+                let line = Line { value: x, ..first };
+                let is_falling = line.rate.lt(0.0);
+                let piece = lookup.piece(x);
+                let piece = (is_falling & piece.gt(0) & lookup.start(piece).eq(x)).select(piece - 1, piece);
+                (piece.to_real(), line.until(is_falling.select(lookup.start(piece), lookup.end(piece))))
+            }
             _ => first.floor(),
         }
     }
@@ -121,10 +129,11 @@ fn classify(model: &Model, id: ExprId, of: impl Fn(ExprId) -> Shape) -> (Shape, 
     let expr = &model[id].expr;
     let operands = expr.operands(model).into_iter().map(&of).max().unwrap_or(Flat);
     match *expr {
-        Expr::Time => (Straight, false),
+        Expr::Time | Expr::Remaining(_) => (Straight, false),
         Expr::State(_) => (Curved, false),
         _ if operands != Straight => (operands, false),
         Expr::Compare(..) | Expr::Unary(Unary::Floor | Unary::Ceil | Unary::Round, _) => (Flat, true),
+        Expr::Table(table, _) => ([Flat, Straight, Curved][model.tables[table].coefficients.len().min(3) - 1], true),
         Expr::Unary(Unary::Abs, _) | Expr::Binary(Binary::Min | Binary::Max, ..) => (Straight, true),
         Expr::Binary(Binary::Mod, _, period) if of(period) == Flat => (Straight, true),
         Expr::Unary(Unary::Neg, _) | Expr::Binary(Binary::Add | Binary::Sub, ..) => (Straight, false),
@@ -138,11 +147,14 @@ fn classify(model: &Model, id: ExprId, of: impl Fn(ExprId) -> Shape) -> (Shape, 
     }
 }
 
-fn jumps(expr: &Expr) -> bool {
-    matches!(
-        expr,
-        Expr::Compare(..) | Expr::Unary(Unary::Floor | Unary::Ceil | Unary::Round, _) | Expr::Binary(Binary::Mod, ..)
-    )
+fn jumps(model: &Model, id: ExprId) -> bool {
+    match model[id].expr {
+        Expr::Compare(..)
+        | Expr::Unary(Unary::Floor | Unary::Ceil | Unary::Round, _)
+        | Expr::Binary(Binary::Mod, ..) => true,
+        Expr::Table(table, _) => model.tables[table].coefficients.len() == 1,
+        _ => false,
+    }
 }
 
 /// A value that changes at a constant rate with the distance.

@@ -1,0 +1,203 @@
+//! One comparison within a condition, whose two sides change between events: where a step crosses it.
+
+use crate::ir::{Bool, Real, Var};
+use crate::lang::model::{Comparison, Expr, ExprId, Statement, Trigger};
+use crate::lower::expr::{Evaluator, Uses, statements};
+use crate::lower::fault::Cause;
+use crate::lower::method::{Bridge, Field, Segment, Summit, first_crossing, variance};
+use crate::lower::replica::Replica;
+
+pub struct Boundary<'r, 'p> {
+    replica: &'r Replica<'p>,
+    pub id: ExprId,
+    op: Comparison,
+    sides: [ExprId; 2],
+    /// Only where a handler might turn the state back.
+    rebound: Option<Rebound<'p>>,
+}
+
+#[derive(Clone, Copy)]
+struct Rebound<'p> {
+    /// How far past the boundary the last step ended, if it ended on it; otherwise −1.
+    overshoot: Var<'p, f64>,
+    /// Whether a handler has turned the state back, and it has yet to come out.
+    is_turned: Var<'p, bool>,
+}
+
+impl<'r, 'p> Boundary<'r, 'p> {
+    pub fn new(replica: &'r Replica<'p>, id: ExprId) -> Self {
+        let (builder, model) = (replica.builder, replica.model);
+        let Expr::Compare(op, left, right) = model[id].expr else { unreachable!("a boundary is a comparison") };
+        let later = model.handlers.iter().filter(|handler| !matches!(handler.trigger, Trigger::Start));
+        let can_turn = statements(later).any(|statement| matches!(statement, Statement::Assign(_)))
+            && replica.analysis.uses(id).any(Uses::CONTINUOUS)
+            && model.noises.is_empty();
+        let mut boundary = Self { replica, id, op, sides: [left, right], rebound: None };
+        if can_turn && !boundary.is_equality() {
+            let rebound = Rebound { overshoot: builder.state("overshoot"), is_turned: builder.state("is_turned") };
+            rebound.overshoot.set(-1.0);
+            boundary.rebound = Some(rebound);
+        }
+        boundary
+    }
+
+    pub fn is_equality(&self) -> bool {
+        matches!(self.op, Comparison::Equal | Comparison::NotEqual)
+    }
+
+    pub fn holds(&self, point: &mut Evaluator<'_, 'p>) -> Bool<'p> {
+        point.holds(self.id).0
+    }
+
+    /// The left side less the right.
+    fn gap(&self, point: &mut Evaluator<'_, 'p>) -> Real<'p> {
+        let (left, right) = point.value(self.sides[0]).aligned_with(point.value(self.sides[1]));
+        left - right
+    }
+
+    /// Whether a gap is on the upper side. Which side 0 is on follows the comparison.
+    fn is_above(&self, gap: Real<'p>) -> Bool<'p> {
+        if matches!(self.op, Comparison::Less | Comparison::GreaterOrEqual) { gap.ge(0.0) } else { gap.gt(0.0) }
+    }
+
+    /// Whether a gap is across the boundary from a start that was above it or not. To reach it is
+    /// enough for an equality.
+    fn is_across(&self, gap: Real<'p>, was_above: Bool<'p>) -> Bool<'p> {
+        let has_changed = self.is_above(gap) ^ was_above;
+        !gap.is_nan() & if self.is_equality() { has_changed | gap.eq(0.0) } else { has_changed }
+    }
+
+    /// An equality holds at the instant of a crossing, whatever rounding says.
+    pub fn assume_met(&self, is_met: Bool<'p>, point: &mut Evaluator<'_, 'p>) {
+        match self.op {
+            Comparison::Equal => point.assume(self.id, |holds| holds | is_met),
+            Comparison::NotEqual => point.assume(self.id, |holds| holds & !is_met),
+            _ => {}
+        }
+    }
+
+    /// Whether a smooth segment crosses, and the first fraction that is past the crossing.
+    pub fn locate(&self, segment: &Segment<'p>) -> (Bool<'p>, Real<'p>) {
+        let (replica, builder) = (self.replica, self.replica.builder);
+        let gap_at = |fraction| self.gap(&mut segment.point(replica, fraction));
+        let first = gap_at(builder.constant(0.0));
+        let gaps: Vec<_> = segment.probes().map(|fraction| (fraction, gap_at(builder.constant(fraction)))).collect();
+        // An equality that starts on the boundary belongs to the side to which it leaves.
+        let leaving = if self.is_equality() { first.eq(0.0).select(gaps[0].1, first) } else { first };
+        let (was_above, is_watched) =
+            (self.is_above(leaving), leaving.is_finite() & (leaving.ne(0.0) | !self.is_equality()));
+        let sign = was_above.select(-1.0, 1.0);
+        let heights: Vec<_> = gaps.iter().map(|&(fraction, gap)| (fraction, sign * gap)).collect();
+
+        // Between two probes the gap may close and open again: look at the nearest approach.
+        let summit = Summit::among(sign * first, &heights);
+        let lowest = heights.iter().fold(sign * first, |lowest, &(_, height)| lowest.min(height));
+        let is_near = summit.height.get().le(0.0) & (2.0 * summit.height.get()).ge(lowest);
+        let is_turned = self.rebound.map_or(builder.constant(false), |rebound| rebound.is_turned.get());
+        if heights.len() > 1 {
+            summit.climb(is_near & (summit.is_inside() | is_turned), segment, |fraction| sign * gap_at(fraction));
+        }
+        let is_crossed =
+            is_watched & summit.place.get().gt(0.0) & self.is_across(sign * summit.height.get(), was_above);
+
+        let fraction = builder.local("crossing", 1.0);
+        builder.when(is_crossed, || {
+            let (mut before, mut after) =
+                ((builder.constant(0.0), sign * first), (summit.place.get(), summit.height.get()));
+            for (&(place, gap), &(_, height)) in gaps.iter().zip(&heights) {
+                let (is_sooner, is_across) = (after.0.gt(place), self.is_across(gap, was_above));
+                let moved = |end: (Real<'p>, Real<'p>), to_here: Bool<'p>| {
+                    (to_here.select(place, end.0), to_here.select(height, end.1))
+                };
+                (before, after) = (moved(before, is_sooner & !is_across), moved(after, is_sooner & is_across));
+            }
+            // From a start on the boundary, the secant would find that start again.
+            before.1 = before.1.eq(0.0).select(-after.1, before.1);
+            fraction.set(first_crossing(before, after, |fraction| {
+                let gap = gap_at(fraction);
+                (sign * gap, self.is_across(gap, was_above))
+            }));
+        });
+        if let Some(rebound) = self.rebound {
+            let has_sunk = is_turned & !is_crossed & heights[heights.len() - 1].1.lt(sign * first);
+            replica
+                .fail(replica.faults.raise(has_sunk, Cause::FellThrough, replica.model[self.id].span), segment.start);
+            rebound.is_turned.set(is_turned & !is_crossed);
+        }
+        (is_crossed, fraction.get())
+    }
+
+    /// The states stand where a step ended, on this boundary or not.
+    pub fn note_crossing(&self, is_on: Bool<'p>, distance: Real<'p>) {
+        if let Some(Rebound { overshoot, is_turned }) = self.rebound {
+            let gap = self.gap(&mut self.replica.at(distance));
+            overshoot.set((is_on | is_turned.get()).select(gap.abs(), -1.0));
+        }
+    }
+
+    /// A handler has run. Before it the comparison `held`, or did not.
+    pub fn note_turn(&self, held: Bool<'p>, point: &mut Evaluator<'_, 'p>) {
+        let Some(Rebound { overshoot, is_turned }) = self.rebound else { return };
+        let (replica, gap) = (self.replica, self.gap(point));
+        let is_still_on = gap.abs().le(2.0 * overshoot.get()) & !(self.holds(point) ^ held);
+        overshoot.set_if(!is_still_on, -1.0);
+
+        let slopes = Field::new(replica).slopes_at(point);
+        let (by_states, by_time) =
+            (point.gradients(&self.sides, Uses::CONTINUOUS), point.gradients(&self.sides, Uses::TIME));
+        let speed = |side: usize| {
+            let terms = by_states[side].iter().map(|(&slot, &partial)| partial * slopes[slot]);
+            terms.chain(by_time[side].values().copied()).fold(replica.builder.constant(0.0), |sum, term| sum + term)
+        };
+        let speed = speed(0) - speed(1);
+        is_turned.set(is_still_on & self.is_above(gap).select(speed.lt(0.0), speed.gt(0.0)));
+    }
+
+    pub fn is_noisy(&self, segment: &Segment<'p>) -> bool {
+        let effects = |bridge: &Bridge<'p>| bridge.effects(self.replica, segment, |point| self.gap(point));
+        segment.bridge.as_ref().is_some_and(|bridge| effects(bridge).iter().any(|effect| effect.known() != Some(0.0)))
+    }
+
+    /// Whether the Brownian bridge between the ends of the segment reaches the boundary, and when it first does.
+    pub fn hit_by_noise(&self, segment: &Segment<'p>, bridge: &Bridge<'p>, matters: Bool<'p>) -> (Bool<'p>, Real<'p>) {
+        let (replica, builder) = (self.replica, self.replica.builder);
+        let [first, last] = [0.0, 1.0].map(|end| self.gap(&mut segment.point(replica, builder.constant(end))));
+        let variance = variance(&bridge.effects(replica, segment, |point| self.gap(point)));
+        let is_hit =
+            matters & first.ne(0.0) & (first * last).is_finite() & (2.0 * first * last).le(variance * bridge.reach);
+        let fraction = builder.local("hit", 1.0);
+        builder.when(is_hit, || {
+            // The time after the hit over the time before it is the reciprocal of an inverse Gaussian, drawn
+            // as by Michael, Schucany and Haas (1976).
+            let (ratio, normal) = ((last / first).abs(), bridge.generator.normal());
+            let spread = 0.5 * normal * normal * variance / (first * first);
+            let larger = ratio + spread + (spread * (spread + 2.0 * ratio)).sqrt();
+            let odds =
+                (bridge.generator.uniform() * (larger + ratio)).le(larger).select(larger, ratio * ratio / larger);
+            fraction.set(odds.is_finite().select(1.0 / (1.0 + odds), 0.0));
+        });
+        (is_hit, fraction.get())
+    }
+
+    /// Moves the states, the way that noise would, to just past the boundary.
+    pub fn put_states_on(&self, segment: &Segment<'p>, bridge: &Bridge<'p>, fraction: Real<'p>) {
+        let (replica, builder) = (self.replica, self.replica.builder);
+        let effects = bridge.effects(replica, segment, |point| self.gap(point));
+        let (variance, distance) = (variance(&effects), segment.distance(fraction));
+        let mut start = segment.point(replica, builder.constant(0.0));
+        let rounding = 4.0 * builder.precision().epsilon() * start.value(self.sides[0]).number().abs();
+        let target = self.gap(&mut start).gt(0.0).select(-1.0, 1.0) * (1e-4 * variance.sqrt()).max(rounding);
+        // Each round is a step of Newton's method.
+        let rounds = builder.constant(4);
+        builder.repeat(variance.gt(0.0).select(rounds, 0), 4, || {
+            let shortfall = (target - self.gap(&mut replica.at(distance))) / variance;
+            let mut states = replica.continuous_values();
+            for (kick, &effect) in bridge.kicks.iter().zip(&effects).filter(|(_, effect)| effect.known() != Some(0.0)) {
+                for (state, &kick) in states.iter_mut().zip(kick).filter(|(_, kick)| kick.known() != Some(0.0)) {
+                    *state = *state + shortfall * effect * kick;
+                }
+            }
+            replica.set_continuous(&states);
+        });
+    }
+}

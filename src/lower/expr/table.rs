@@ -1,0 +1,98 @@
+//! Reading the model's tables.
+
+use super::{Evaluator, Value};
+use crate::ir::{Builder, Int, Real, Shared};
+use crate::lang::model::{ExprId, Table};
+use crate::lower::clock::never;
+use crate::lower::fault::Cause;
+
+/// A table as data. Piece p lies after p of its rows, so the first and last pieces are the flat ends.
+#[derive(Clone)]
+pub struct Lookup<'p> {
+    rows: u32,
+    /// Where each piece starts, then where the last ends.
+    edges: Shared<'p, f64>,
+    coefficients: Vec<Shared<'p, f64>>,
+    range: [f64; 2],
+    /// The spacing, if the rows are so even that arithmetic finds the nearest.
+    spacing: Option<f64>,
+}
+
+impl<'p> Lookup<'p> {
+    fn new(builder: &'p Builder, table: &Table, origin: f64) -> Self {
+        let far = never(builder.precision());
+        let xs: Vec<_> = table.xs.iter().map(|x| x - origin).collect();
+        let range = [xs[0], xs[xs.len() - 1]];
+        let spacing = (range[1] - range[0]) / (xs.len() - 1) as f64;
+        let blur = 8.0 * builder.precision().epsilon() * range[0].abs().max(range[1].abs());
+        let is_even =
+            xs.iter().zip(0..).all(|(x, i)| (x - range[0] - f64::from(i) * spacing).abs() + blur < 0.25 * spacing);
+        let with_flat_start = |(power, values): (usize, &std::sync::Arc<[f64]>)| {
+            builder.reals([&[if power == 0 { values[0] } else { 0.0 }], &values[..]].concat())
+        };
+        Self {
+            rows: xs.len() as u32,
+            edges: builder.reals([&[-far], &xs[..], &[far]].concat()),
+            coefficients: table.coefficients.iter().enumerate().map(with_flat_start).collect(),
+            range,
+            spacing: is_even.then_some(spacing),
+        }
+    }
+
+    pub fn start(&self, piece: Int<'p>) -> Real<'p> {
+        self.edges.get(piece)
+    }
+
+    pub fn end(&self, piece: Int<'p>) -> Real<'p> {
+        self.edges.get(piece + 1)
+    }
+
+    /// How many rows lie at or before x.
+    pub fn piece(&self, x: Real<'p>) -> Int<'p> {
+        if let Some(spacing) = self.spacing {
+            let nearest = ((x - self.range[0]) * (1.0 / spacing) + 0.5).max(0.0).min(f64::from(self.rows - 1)).to_int();
+            return self.end(nearest).le(x).select(nearest + 1, nearest);
+        }
+        let strides = (0..=self.rows.ilog2()).rev().map(|power| 1 << power);
+        let search = |piece: Int<'p>, stride| self.start(piece + stride).le(x).select(piece + stride, piece);
+        strides.fold(x.builder().constant(0), search).min(self.rows)
+    }
+
+    /// The function in this piece, or its derivative.
+    fn polynomial(&self, piece: Int<'p>, x: Real<'p>, derivative: usize) -> Option<Real<'p>> {
+        let past = x.max(self.range[0]).min(self.range[1]) - self.start(piece.max(1));
+        let terms = self.coefficients.iter().enumerate().skip(derivative).rev();
+        let terms = terms.map(|(power, values)| values.get(piece) * if derivative == 0 { 1.0 } else { power as f64 });
+        terms.reduce(|higher, term| higher * past + term)
+    }
+}
+
+impl<'p> Evaluator<'_, 'p> {
+    /// The table, and an argument that has been evaluated, both measured from the argument's origin.
+    pub fn lookup(&self, table: usize, x: ExprId) -> (Lookup<'p>, Real<'p>) {
+        let (replica, x) = (self.replica, self.get(x));
+        let mut lookups = replica.lookups.borrow_mut();
+        let make = || Lookup::new(replica.builder, &replica.model.tables[table], x.origin);
+        (lookups.entry((table, x.origin.to_bits())).or_insert_with(make).clone(), x.offset)
+    }
+
+    fn read(&self, id: ExprId, table: usize, x: ExprId, derivative: usize) -> Option<Real<'p>> {
+        let (lookup, x) = self.lookup(table, x);
+        let piece = self.latch(id).map_or_else(|| lookup.piece(x), Real::to_int);
+        lookup.polynomial(piece, x, derivative)
+    }
+
+    pub(super) fn table(&self, id: ExprId, table: usize, argument: ExprId) -> Value<'p> {
+        let (replica, (Lookup { range: [first, last], .. }, x)) = (self.replica, self.lookup(table, argument));
+        let y = self.read(id, table, argument, 0).expect("a table has values");
+        let margin = 1e-6 * (last - first);
+        let is_outside = (x.lt(first - margin) | x.gt(last + margin)) & y.ne(0.0) & replica.settings.audit;
+        let cause = Cause::OutsideTable(replica.model.tables[table].name.clone());
+        let trouble = self.get(argument).trouble.or(replica.faults.raise(is_outside, cause, replica.model[id].span));
+        Value::new((x.is_nan() & replica.analysis.may_be_nan(argument)).select(x, y), trouble)
+    }
+
+    pub(super) fn table_slope(&self, id: ExprId, table: usize, x: ExprId) -> Option<Real<'p>> {
+        self.read(id, table, x, 1)
+    }
+}
