@@ -68,7 +68,7 @@ impl Outcome {
         for (status, failure) in other.failures {
             self.add_failures(status, failure.count, failure.first, failure.position).chunks.extend(failure.chunks);
         }
-        self.summary.merge(&other.summary);
+        self.summary.absorb(other.summary);
         self.samples.extend(other.samples);
         self.fault = self.fault.take().or(other.fault);
     }

@@ -5,7 +5,7 @@ use std::iter::zip;
 use fearless_simd::{Level, dispatch, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::real::{binade, load};
+use super::real::{Real, binade, load};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CoMoments {
@@ -15,8 +15,14 @@ pub struct CoMoments {
     unit: [f64; 2],
     /// The central sums of x², y² and xy.
     central: [f64; 3],
-    /// The rounding error of the roughest arithmetic that went into them.
-    pub(super) epsilon: f64,
+    pub(super) rounding: Rounding,
+}
+
+/// The largest relative rounding errors that went into some co-moments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rounding {
+    pub values: f64,
+    pub sums: f64,
 }
 
 /// What a back end gathers from one chunk, of u = (x − centre) · scale and its like, v, for y.
@@ -27,11 +33,11 @@ pub struct PairSums {
     pub scale: [f64; 2],
     /// Σu, Σv, Σu², Σv² and Σuv.
     pub sums: [f64; 5],
-    pub epsilon: f64,
+    pub rounding: Rounding,
 }
 
 impl From<PairSums> for CoMoments {
-    fn from(PairSums { n, centre, scale, sums: [u, v, uu, vv, uv], epsilon }: PairSums) -> Self {
+    fn from(PairSums { n, centre, scale, sums: [u, v, uu, vv, uv], rounding }: PairSums) -> Self {
         if n == 0 {
             return Self::default();
         }
@@ -39,19 +45,18 @@ impl From<PairSums> for CoMoments {
         let central = [(uu - du * u).max(0.0), (vv - dv * v).max(0.0), uv - du * v];
         // Without spread a chunk must not impose its unit on others.
         let unit = [0, 1].map(|i| binade::<f64>(if central[i] > 0.0 { 1.0 / scale[i] } else { 0.0 }));
-        Self { n, mean: [centre[0] + du / scale[0], centre[1] + dv / scale[1]], unit, central, epsilon }
+        Self { n, mean: [centre[0] + du / scale[0], centre[1] + dv / scale[1]], unit, central, rounding }
     }
 }
 
 impl CoMoments {
-    /// `unit` is a power of two near each column's range.
-    pub(super) fn of(xs: &[f64], ys: &[f64], unit: [f64; 2]) -> Self {
-        match zip(xs, ys).find(|(x, y)| x.is_finite() && y.is_finite()) {
-            Some((&x, &y)) => {
-                dispatch!(Level::new(), simd => pair_sums(simd, xs, ys, [x, y], unit.map(f64::recip))).into()
-            }
-            None => Self::default(),
-        }
+    /// Of columns that were recorded as `T`. `unit` is a power of two near each one's range.
+    pub(super) fn of<T: Real>(xs: &[f64], ys: &[f64], unit: [f64; 2]) -> Self {
+        // In f64 any one point is a good enough centre, and it leaves a constant column exactly without spread.
+        let Some((&x, &y)) = zip(xs, ys).find(|(x, y)| x.is_finite() && y.is_finite()) else { return Self::default() };
+        let (centre, scale) = ([x, y], unit.map(f64::recip));
+        let (n, sums) = dispatch!(Level::new(), simd => pair_sums(simd, xs, ys, centre, scale));
+        PairSums { n, centre, scale, sums, rounding: Rounding { values: T::ROUNDING, sums: f64::ROUNDING } }.into()
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -71,7 +76,9 @@ impl CoMoments {
             self.central[sum] = rescaled(self) + rescaled(other) + between;
         }
         self.mean = [0, 1].map(|i| self.mean[i] + share * gap[i]);
-        (self.n, self.unit, self.epsilon) = (self.n + other.n, unit, self.epsilon.max(other.epsilon));
+        self.rounding.values = self.rounding.values.max(other.rounding.values);
+        self.rounding.sums = self.rounding.sums.max(other.rounding.sums);
+        (self.n, self.unit) = (self.n + other.n, unit);
     }
 
     pub(super) fn correlation(&self) -> Option<f64> {
@@ -85,9 +92,8 @@ impl CoMoments {
     }
 }
 
-/// In f64 any one of the points is a good enough centre, and it leaves a constant column exactly without spread.
 #[inline(always)]
-fn pair_sums<S: Simd>(simd: S, xs: &[f64], ys: &[f64], centre: [f64; 2], scale: [f64; 2]) -> PairSums {
+fn pair_sums<S: Simd>(simd: S, xs: &[f64], ys: &[f64], centre: [f64; 2], scale: [f64; 2]) -> (u64, [f64; 5]) {
     let (zero, one) = (S::f64s::splat(simd, 0.0), S::f64s::splat(simd, 1.0));
     let [mut n, mut su, mut sv, mut uu, mut vv, mut uv] = [zero; 6];
     for start in (0..xs.len()).step_by(S::f64s::LEN) {
@@ -103,5 +109,5 @@ fn pair_sums<S: Simd>(simd: S, xs: &[f64], ys: &[f64], centre: [f64; 2], scale: 
         uv += u * v;
     }
     let sums = [su.reduce_sum(), sv.reduce_sum(), uu.reduce_sum(), vv.reduce_sum(), uv.reduce_sum()];
-    PairSums { n: n.reduce_sum() as u64, centre, scale, sums, epsilon: f64::EPSILON }
+    (n.reduce_sum() as u64, sums)
 }

@@ -10,6 +10,7 @@ mod hypothesis;
 mod kernel;
 mod layout;
 mod moments;
+mod pilot;
 mod placement;
 mod real;
 mod regression;
@@ -21,7 +22,7 @@ pub mod testing;
 mod tests;
 mod width;
 
-pub use comoments::{CoMoments, PairSums};
+pub use comoments::{CoMoments, PairSums, Rounding};
 pub use density::{AxisRequest, Density, DensityAxis, DensityRequest};
 pub use description::Description;
 pub use hypothesis::{Fitted, TestResult};

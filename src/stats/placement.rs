@@ -3,13 +3,12 @@
 //! The first piece sits at the median. Further pieces go to each value that repeats, and wherever the pilot's values
 //! lie much closer together than the ticks: narrow modes, and edges at which the density soars.
 
+use super::pilot::Pilot;
 use super::real::{binade, two_to};
 use super::ruler::{Piece, Ruler};
 
 /// Ticks may be this many times wider than wanted, since the spacing of a few values is a noisy guide.
 const SLACK: f64 = 6.0;
-/// Chance alone seldom makes two gaps this many times narrower than those around them.
-const GULF: f64 = 300.0;
 
 /// How many counters a ruler may spend, and on what.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +25,10 @@ pub struct Fineness {
     pieces: usize,
     /// The widest core that gives every whole number a tick.
     lattice: u32,
+    /// How many times farther than the pilot's values that core should reach.
+    headroom: f64,
+    /// How many halvings of the distance from a value get ticks, where nothing is known of the scale.
+    depth: i64,
     /// Whether ticks to spare go between the whole numbers, in case the pilot missed some fractions.
     subdivide: bool,
 }
@@ -40,10 +43,12 @@ impl Fineness {
         reach: 1e35,
         pieces: 48,
         lattice: 4096,
+        headroom: 2.5,
+        depth: 80,
         subdivide: true,
     };
     pub const DENSITY: Self =
-        Self { ticks: 1024.0, core: 1024, octave: 32, lattice: 1 << 16, subdivide: false, ..Self::OUTPUT };
+        Self { ticks: 1024.0, core: 1024, octave: 32, lattice: 1 << 16, headroom: 16.0, subdivide: false, ..Self::OUTPUT };
     pub const TRACE: Self = Self {
         ticks: 85.0,
         ends: 1,
@@ -51,8 +56,10 @@ impl Fineness {
         octave: 8,
         knee: 2,
         reach: 1e18,
-        pieces: 8,
+        pieces: 16,
         lattice: 1024,
+        headroom: 2.5,
+        depth: 30,
         subdivide: false,
     };
     pub const JOINT: Self = Self { ticks: 48.0, core: 128, octave: 4, pieces: 4, lattice: 128, ..Self::TRACE };
@@ -82,6 +89,7 @@ impl Fineness {
             reach: if self.core <= 8 { 1e4 } else { self.reach },
             pieces: (self.pieces / 2).max(1),
             lattice: self.lattice / 4,
+            depth: if self.core <= 8 { 6 } else { self.depth },
             ..self
         }
     }
@@ -97,8 +105,7 @@ impl Fineness {
     /// Nothing is known of the scale, so every doubling of the distance gets the same few ticks.
     fn blind(&self, anchor: f64) -> Ruler {
         let octave = (self.octave / 2).max(1);
-        let depth = if self.reach > 1e30 { 80 } else { 30 };
-        let unit = if anchor == 0.0 { two_to(-depth) } else { tick_unit(anchor * two_to(-depth / 2), anchor) };
+        let unit = if anchor == 0.0 { two_to(-self.depth) } else { tick_unit(anchor * two_to(-self.depth / 2), anchor) };
         let knee = if self.pieces > 1 { self.knee * self.knee * 8 } else { self.knee };
         let fine = Piece::new(anchor, unit, octave, octave, knee);
         if anchor.fract() != 0.0 || anchor.abs() > 1e6 || self.pieces < 3 {
@@ -119,8 +126,7 @@ impl Fineness {
         if seen > f64::from(self.lattice.max(self.core)) {
             return None;
         }
-        let room = if self.subdivide || self.lattice <= 1024 { 2.5 } else { 16.0 };
-        let core = ((room * seen) as u32).min(self.lattice).max(self.core);
+        let core = ((self.headroom * seen) as u32).min(self.lattice).max(self.core);
         if self.subdivide {
             unit /= binade::<f64>(f64::from(core) / (32.0 * seen)).max(1.0);
         }
@@ -183,14 +189,16 @@ impl Fineness {
         let (end, inner) = (pilot.values[index], pilot.values[if index == 0 { 4 } else { last - 4 }]);
         let edge = roundest(end, end - (inner - end))?;
         let gap = if edge == end { inner - end } else { end - edge };
-        let unit = tick_unit(gap * two_to(-4 * i64::from(self.knee * self.knee) / 2), end);
+        let unit = tick_unit(gap * two_to(-self.depth / 3), end);
         Some(Piece::new(edge, unit, self.octave / 2 + 1, (self.octave / 2).max(1), self.knee * self.knee * 2))
     }
 
     /// The most frequent value that has no tick, or else the value whose ticks are most too wide.
     fn worst_served(&self, pilot: &Pilot, ruler: &Ruler, taken: &[usize]) -> Option<usize> {
         let last = pilot.last();
-        let watched = |&i: &usize| i % 3 == 0 || last < 64 || i.min(last - i) < self.ends || pilot.repeats[i] > 1;
+        // A single piece is much the quickest to count with, so it is given up less readily.
+        let slack = if ruler.pieces.len() == 1 { SLACK } else { SLACK / 2.0 };
+        let watched = |&i: &usize| i % 4 == 0 || last < 64 || i.min(last - i) < self.ends || pilot.repeats[i] > 1;
         let faults = (0..=last).filter(watched).filter(|i| !taken.contains(i)).filter_map(|index| {
             let counter = ruler.counter(pilot.values[index]);
             let width = |counter: usize| {
@@ -203,7 +211,7 @@ impl Fineness {
                 return Some((pilot.repeats[index], 0.0, index));
             }
             let excess = if own > 0.0 { own } else { width(counter + 1) } / self.wanted(pilot, index, 4);
-            (excess > SLACK).then_some((0, excess, index))
+            (excess > slack).then_some((0, excess, index))
         });
         faults.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|fault| fault.2)
     }
@@ -234,50 +242,3 @@ fn roundest(near: f64, far: f64) -> Option<f64> {
     (0..17).filter_map(|digits| format!("{middle:.digits$e}").parse().ok()).find(|round| between.contains(round))
 }
 
-/// The distinct values of one cell, in rising order.
-struct Pilot {
-    values: Vec<f64>,
-    repeats: Vec<usize>,
-    median: usize,
-    whole: bool,
-}
-
-impl Pilot {
-    fn new(values: impl Iterator<Item = f64>) -> Self {
-        // Adding zero turns −0 into 0; the bound keeps differences finite.
-        let mut all: Vec<f64> = values.filter(|x| x.abs() < 1e300).map(|x| x + 0.0).collect();
-        all.sort_unstable_by(f64::total_cmp);
-        let (values, repeats): (Vec<f64>, Vec<usize>) =
-            all.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).unzip();
-        let median = all.get(all.len() / 2).map_or(0, |middle| values.partition_point(|x| x < middle));
-        let whole = values.iter().all(|x| x.fract() == 0.0 && x.abs() < 1e15);
-        Self { values, repeats, median, whole }
-    }
-
-    fn last(&self) -> usize {
-        self.values.len() - 1
-    }
-
-    /// The mean gap between a value's neighbours, or on one side alone if the other lies across a gulf.
-    fn spacing(&self, index: usize, neighbours: usize) -> f64 {
-        let mean_gap = |below: usize, above: usize| {
-            let (low, high) = (index.saturating_sub(below), (index + above).min(self.last()));
-            (self.values[high] - self.values[low]) / (high - low) as f64
-        };
-        let (both, near) = (mean_gap(neighbours, neighbours), mean_gap(2, 0).min(mean_gap(0, 2)).min(mean_gap(1, 1)));
-        if both > GULF * near { near } else { both }
-    }
-
-    /// The step of which all differences are multiples, as with shares of a population or times on a grid.
-    fn lattice_step(&self) -> Option<f64> {
-        if self.values.len() < 5 || self.repeats.iter().all(|&count| count == 1) {
-            return None;
-        }
-        let range = self.values[self.last()] - self.values[0];
-        let gaps = self.values.windows(2).map(|pair| pair[1] - pair[0]);
-        let least = gaps.filter(|&gap| gap > 1e-9 * range).fold(range, f64::min);
-        let step = range / (range / least).round();
-        let steps = self.values.iter().map(|x| (x - self.values[0]) / step);
-        steps.into_iter().all(|count| (count - count.round()).abs() < 1e-6).then_some(step)
-    }
-}

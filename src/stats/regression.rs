@@ -1,5 +1,6 @@
 //! Least squares from co-moments.
 
+use super::comoments::Rounding;
 use super::layout::Pair;
 use super::summary::Summary;
 
@@ -33,20 +34,22 @@ struct Standardised {
     means: Vec<f64>,
     norms: Vec<f64>,
     correlations: Vec<Vec<f64>>,
-    epsilon: f64,
+    rounding: Rounding,
 }
 
 impl Summary {
     /// Over the replicas that have the response and all the predictors. `None` if there are none.
     pub fn regression(&self, request: &RegressionRequest) -> Option<Regression> {
-        let Standardised { n, means, norms, correlations: mut matrix, epsilon } =
+        let Standardised { n, means, norms, correlations: mut matrix, rounding } =
             self.standardise(&request.members())?;
         let response = request.predictors.len();
 
         // A predictor of which only rounding is left would give the others wild slopes.
-        let least_left = (30.0 * epsilon).max(1e-11);
+        let grain = |i: usize| (rounding.values * means[i] / norms[i]).powi(2) * n as f64;
         let mut kept = Vec::new();
         for predictor in 0..response {
+            let inherited: f64 = kept.iter().map(|&i: &usize| matrix[i][predictor].powi(2) * grain(i)).sum();
+            let least_left = (30.0 * rounding.sums).max(1e-11) + (grain(predictor) + inherited).min(0.01);
             if matrix[predictor][predictor] > least_left && (kept.len() as u64) < n - 1 {
                 sweep(&mut matrix, predictor);
                 kept.push(predictor);
@@ -74,11 +77,11 @@ impl Summary {
     fn standardise(&self, members: &[usize]) -> Option<Standardised> {
         let (size, group) = (members.len(), self.layout().groups().iter().position(|group| group == members)?);
         let (means, norms, correlations) = (vec![0.0; size], vec![0.0; size], vec![vec![0.0; size]; size]);
-        let mut found = Standardised { n: 0, means, norms, correlations, epsilon: 0.0 };
+        let mut found = Standardised { n: 0, means, norms, correlations, rounding: Rounding::default() };
         for (i, j) in (0..size).flat_map(|i| (0..size).map(move |j| (i, j))).filter(|(i, j)| i != j) {
             let pair = self.comoments(&Pair::new(group, members[i], members[j]))?;
             let side = usize::from(members[i] > members[j]);
-            (found.n, found.epsilon) = (pair.n, pair.epsilon);
+            (found.n, found.rounding) = (pair.n, pair.rounding);
             (found.means[i], found.norms[i]) = (pair.mean[side], pair.norm(side));
             found.correlations[i][j] = pair.correlation().unwrap_or(0.0);
             found.correlations[i][i] = f64::from(pair.norm(side) > 0.0);

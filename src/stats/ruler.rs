@@ -166,14 +166,13 @@ impl Ruler {
     fn count_inline<T: Real>(&self, values: &[T], counters: &mut [u32]) {
         let mut found = [0; 256];
         for block in values.chunks(found.len()) {
-            if let &[piece] = self.pieces.as_slice() {
-                let (anchor, gain) = (T::narrow(piece.anchor), piece.gain());
+            found.fill(u32::MAX);
+            // Each piece overrules those before it. Trying them all in vectors beats searching for each value.
+            for piece in &self.pieces {
+                let (start, anchor, gain) = (T::narrow(piece.start), T::narrow(piece.anchor), piece.gain());
                 for (counter, &x) in found.iter_mut().zip(block) {
-                    *counter = if x.is_present() { piece.counter(x, anchor, gain) } else { u32::MAX };
-                }
-            } else {
-                for (counter, &x) in found.iter_mut().zip(block) {
-                    *counter = if x.is_present() { self.counter(x) as u32 } else { u32::MAX };
+                    let (own, earlier) = (piece.counter(x, anchor, gain), *counter);
+                    *counter = if x.is_present() & (x >= start) { own } else { earlier };
                 }
             }
             for &counter in &found[..block.len()] {

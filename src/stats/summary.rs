@@ -81,6 +81,14 @@ impl Summary {
         self.add_counters(0, &other.counters);
     }
 
+    /// Merges, without copying the histograms if there are none here yet.
+    pub fn absorb(&mut self, mut other: Self) {
+        if self.counters.is_empty() {
+            self.counters = std::mem::take(&mut other.counters);
+        }
+        self.merge(&other);
+    }
+
     /// Adds values of one trace cell: their moments here, their histogram to `counts`. `replica` numbers a place.
     pub fn add_cell<T: Real>(
         &mut self,
@@ -130,7 +138,7 @@ impl Summary {
                     }
                 }
                 let units = pair.outputs.map(|output| self.moments[output].unit());
-                comoments.merge(&CoMoments::of(&widened[pair.outputs[0]], &widened[pair.outputs[1]], units));
+                comoments.merge(&CoMoments::of::<T>(&widened[pair.outputs[0]], &widened[pair.outputs[1]], units));
             }
         }
     }

@@ -120,3 +120,12 @@ fn regression_drops_what_is_collinear_or_constant_and_needs_whole_replicas() {
     assert_near("pairwise", summary.correlation(1, 3), Some(0.8f64.sqrt()), 0.01);
     assert_eq!((summary.correlation(1, 4), summary.correlation(4, 4)), (None, None));
 }
+
+#[test]
+fn rounding_in_f32_does_not_make_a_collinear_predictor_new() {
+    let [a, b, y] = [1, 2, 3].map(|seed| draw::<f64>(seed, 5000, |r| 1e4 + r.normal()));
+    let difference = a.iter().zip(&b).map(|(a, b)| a - b).collect();
+    let columns = [y, a, b, difference].map(|column| column.into_iter().map(|x| x as f32).collect::<Vec<_>>());
+    let slopes = regress(&columns, &[1, 2, 3]).1.slopes;
+    assert_eq!(slopes.iter().map(Option::is_some).collect::<Vec<_>>(), [true, true, false]);
+}

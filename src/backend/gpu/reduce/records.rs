@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::shaders::{LANES, WINDOW};
 use super::{Census, Incomplete};
-use crate::stats::{CoMoments, Layout, Moments, PairSums, PowerSums, Real, Ruler};
+use crate::stats::{CoMoments, Layout, Moments, PairSums, PowerSums, Real, Rounding, Ruler};
 
 /// The floats and then the words of a record of `shaders/moments.wgsl`, and of `shaders/comoments.wgsl`.
 pub const MOMENTS: (usize, usize) = (8, 4);
@@ -46,8 +46,8 @@ pub fn add_moments<T: Real + Pod>(
 pub fn add_comoments<T: Real + Pod>(comoments: &mut CoMoments, records: &[u8]) -> Result<(), Incomplete> {
     for record in records.chunks_exact(bytes(COMOMENTS, size_of::<T>() as u64) as usize) {
         let ([x, y, x_scale, y_scale, sums @ ..], [n, _]) = split::<T, { COMOMENTS.0 }, { COMOMENTS.1 }>(record)?;
-        let (centre, scale, epsilon) = ([x, y], [x_scale, y_scale], T::ROUNDING);
-        comoments.merge(&PairSums { n: n.into(), centre, scale, sums, epsilon }.into());
+        let (centre, scale, rounding) = ([x, y], [x_scale, y_scale], Rounding { values: T::ROUNDING, sums: T::ROUNDING });
+        comoments.merge(&PairSums { n: n.into(), centre, scale, sums, rounding }.into());
     }
     Ok(())
 }
