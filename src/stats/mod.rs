@@ -25,13 +25,13 @@ mod width;
 pub use comoments::{CoMoments, PairSums, Rounding};
 pub use density::{AxisRequest, Density, DensityAxis, DensityRequest};
 pub use description::Description;
-pub use hypothesis::{Fitted, TestResult};
+pub use hypothesis::Fitted;
 pub use kernel::{CpuSmoother, Kernel, KernelSums, Smoother, Smoothing};
-pub use layout::{Joint, Layout, Pair, Requests, Shape};
+pub use layout::{Layout, Requests, Shape};
 pub use moments::{Moments, PowerSums};
 pub use real::Real;
 pub use regression::{Regression, RegressionRequest};
-pub use ruler::{Piece, Ruler};
+pub use ruler::Ruler;
 pub use summary::{Counts, Summary};
 
 /// Batches, shards and saves that end on multiples of this many replicas give the digits of the whole run.

@@ -47,8 +47,15 @@ impl Fineness {
         depth: 80,
         subdivide: true,
     };
-    pub const DENSITY: Self =
-        Self { ticks: 1024.0, core: 1024, octave: 32, lattice: 1 << 16, headroom: 16.0, subdivide: false, ..Self::OUTPUT };
+    pub const DENSITY: Self = Self {
+        ticks: 1024.0,
+        core: 1024,
+        octave: 32,
+        lattice: 1 << 16,
+        headroom: 16.0,
+        subdivide: false,
+        ..Self::OUTPUT
+    };
     pub const TRACE: Self = Self {
         ticks: 85.0,
         ends: 1,
@@ -105,7 +112,8 @@ impl Fineness {
     /// Nothing is known of the scale, so every doubling of the distance gets the same few ticks.
     fn blind(&self, anchor: f64) -> Ruler {
         let octave = (self.octave / 2).max(1);
-        let unit = if anchor == 0.0 { two_to(-self.depth) } else { tick_unit(anchor * two_to(-self.depth / 2), anchor) };
+        let unit =
+            if anchor == 0.0 { two_to(-self.depth) } else { tick_unit(anchor * two_to(-self.depth / 2), anchor) };
         let knee = if self.pieces > 1 { self.knee * self.knee * 8 } else { self.knee };
         let fine = Piece::new(anchor, unit, octave, octave, knee);
         if anchor.fract() != 0.0 || anchor.abs() > 1e6 || self.pieces < 3 {
@@ -144,7 +152,10 @@ impl Fineness {
             let Some(index) = next else { return ruler };
             taken.push(index);
             pieces.push(self.piece_at(pilot, index, (self.core / 4).max(self.octave)));
-            pieces.extend(self.edge_beside(pilot, index));
+            let edge = self.edge_beside(pilot, index);
+            pieces.extend(edge.filter(|edge| !pieces.contains(edge)));
+            // A fine piece may now have to reach over many doublings to meet the next.
+            pieces.iter_mut().for_each(|piece| piece.knee = (4 * self.knee) as f32);
         }
     }
 
@@ -183,14 +194,14 @@ impl Fineness {
     /// Values that crowd towards an end most often crowd towards a round number, over many orders of magnitude.
     fn edge_beside(&self, pilot: &Pilot, index: usize) -> Option<Piece> {
         let last = pilot.last();
-        if pilot.whole || last < 16 || (index != 0 && index != last) {
+        if pilot.whole || last < 16 || index.min(last - index) > 4 {
             return None;
         }
-        let (end, inner) = (pilot.values[index], pilot.values[if index == 0 { 4 } else { last - 4 }]);
+        let [end, inner] = if index <= 4 { [0, 4] } else { [last, last - 4] }.map(|index| pilot.values[index]);
         let edge = roundest(end, end - (inner - end))?;
         let gap = if edge == end { inner - end } else { end - edge };
-        let unit = tick_unit(gap * two_to(-self.depth / 3), end);
-        Some(Piece::new(edge, unit, self.octave / 2 + 1, (self.octave / 2).max(1), self.knee * self.knee * 2))
+        let unit = tick_unit(gap * two_to(-self.depth / 2), end);
+        Some(Piece::new(edge, unit, self.octave / 2 + 1, (self.octave / 2).max(1), 4 * self.knee))
     }
 
     /// The most frequent value that has no tick, or else the value whose ticks are most too wide.
@@ -241,4 +252,3 @@ fn roundest(near: f64, far: f64) -> Option<f64> {
     let middle = near.midpoint(far);
     (0..17).filter_map(|digits| format!("{middle:.digits$e}").parse().ok()).find(|round| between.contains(round))
 }
-

@@ -3,6 +3,7 @@
 use std::iter::zip;
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use super::results::{
     Against, Containment, Density, JointDensity, Output, Regression, SingleDensity, Test, TestKind, Trace,
@@ -108,7 +109,7 @@ impl Statistics<'_> {
                 max_replica: found.max_replica,
                 skewness: defined(found.skewness),
                 kurtosis: defined(found.kurtosis),
-                quantiles: zip(keys.iter().cloned(), self.quantiles(cell, &probabilities)).collect(),
+                quantiles: zip(keys.iter().cloned(), quantiles(&self.outcome.summary, cell, &probabilities)).collect(),
             };
             (observable.name.clone(), output)
         };
@@ -133,7 +134,9 @@ impl Statistics<'_> {
         let (keys, probabilities) = self.percentiles(&TRACE_PERCENTILES);
         let cells: Vec<usize> = trace_cells(self.lowered, series).collect();
         let found: Vec<_> = cells.iter().map(|&cell| self.outcome.summary.describe(cell)).collect();
-        let quantiles: Vec<_> = cells.iter().map(|&cell| self.quantiles(cell, &probabilities)).collect();
+        let summary = &self.outcome.summary;
+        let quantiles: Vec<_> =
+            cells.par_iter().with_min_len(32).map(|&cell| quantiles(summary, cell, &probabilities)).collect();
         let over_time = |pick: fn(&stats::Description) -> Option<f64>| found.iter().map(pick).map(defined).collect();
         let band = |(place, key)| (key, quantiles.iter().map(|at_one_time| at_one_time[place]).collect());
         let path = |sample: &crate::backend::Sample| cells.iter().map(|&cell| sample.cells[cell]).collect();
@@ -214,10 +217,10 @@ impl Statistics<'_> {
         all.dedup();
         all.iter().map(|percent| (format!("p{percent}"), percent / 100.0)).unzip()
     }
+}
 
-    fn quantiles(&self, cell: usize, probabilities: &[f64]) -> Vec<f64> {
-        self.outcome.summary.quantiles(cell, probabilities).unwrap_or_else(|| vec![f64::NAN; probabilities.len()])
-    }
+fn quantiles(summary: &stats::Summary, cell: usize, probabilities: &[f64]) -> Vec<f64> {
+    summary.quantiles(cell, probabilities).unwrap_or_else(|| vec![f64::NAN; probabilities.len()])
 }
 
 fn empty_density(request: &DensityRequest) -> stats::Density {

@@ -31,7 +31,8 @@ fn area(density: &Density) -> Option<f64> {
 fn each_kernel_gives_the_direct_sum_and_its_standard_error_folded_at_the_edges() {
     let column: Vec<f32> = draw(1, 50_000, |r| r.uniform().sqrt());
     let (min, max) = column.iter().fold((1.0, 0.0), |(min, max), &x| (f64::from(x).min(min), f64::from(x).max(max)));
-    let kernels: [(Kernel, fn(f64) -> f64); 3] = [
+    type Shape = fn(f64) -> f64;
+    let kernels: [(Kernel, Shape); 3] = [
         (Kernel::Parzen, |u| (-u * u / 2.0).exp() / TAU.sqrt()),
         (Kernel::Triangle, |u| (1.0 - u.abs()).max(0.0)),
         (Kernel::Rect, |u| 0.5 * f64::from(u.abs() <= 1.0)),

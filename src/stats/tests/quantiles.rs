@@ -36,12 +36,7 @@ fn hold<T: Real>(name: &str, law: impl Fn(f64) -> f64, pilots: impl IntoIterator
 }
 
 fn holds<T: Real>(name: &str, law: impl Fn(f64) -> f64 + Copy) {
-    let pilots: u64 = std::env::var("PILOTS").map_or(2, |x| x.parse().unwrap());
-    hold::<T>(
-        name,
-        law,
-        (0..pilots).map(|seed| draw(seed, if seed % 2 == 0 { 256 } else { 32 }, |r| law(r.uniform()))),
-    );
+    hold::<T>(name, law, (0..2).map(|seed| draw(seed, if seed % 2 == 0 { 256 } else { 32 }, |r| law(r.uniform()))));
 }
 
 macro_rules! laws {

@@ -46,7 +46,8 @@ pub fn add_moments<T: Real + Pod>(
 pub fn add_comoments<T: Real + Pod>(comoments: &mut CoMoments, records: &[u8]) -> Result<(), Incomplete> {
     for record in records.chunks_exact(bytes(COMOMENTS, size_of::<T>() as u64) as usize) {
         let ([x, y, x_scale, y_scale, sums @ ..], [n, _]) = split::<T, { COMOMENTS.0 }, { COMOMENTS.1 }>(record)?;
-        let (centre, scale, rounding) = ([x, y], [x_scale, y_scale], Rounding { values: T::ROUNDING, sums: T::ROUNDING });
+        let (centre, scale, rounding) =
+            ([x, y], [x_scale, y_scale], Rounding { values: T::ROUNDING, sums: T::ROUNDING });
         comoments.merge(&PairSums { n: n.into(), centre, scale, sums, rounding }.into());
     }
     Ok(())
