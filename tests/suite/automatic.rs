@@ -20,7 +20,7 @@ fn the_cannon_stays_in_f32_and_a_small_job_on_the_cpu() {
 fn rounding_that_would_move_a_result_brings_f64() {
     let traps = [
         ("lost increments", "state x = 1e7; d/dt x = 0.2; time 0 to 1; method euler dt 0.001; output y = x - 1e7"),
-        ("only in a trace", "state x = 1e7; d/dt x = 0.2; time 0 to 1; method euler dt 0.001; trace x"),
+        ("only in a trace", "state x = 1e7; d/dt x = 0.2; time 0 to 1; method euler dt 0.001; trace y = x - 1e7"),
         ("cancellation", "input x = 1e-4 * uniform(1, 2); output y = (1 - cos(x)) / x^2"),
         ("underflow", "input x = uniform(110, 111); output y = exp(-x)"),
         ("overflow", "input x = uniform(80, 100); output y = log(1 + exp(x))"),

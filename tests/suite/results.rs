@@ -82,7 +82,7 @@ fn a_failure_has_its_first_replica_time_and_line() {
         let results = run_failing(text, &pinned(9, backend, Precision::F32));
         let [failure] = &results.failures[..] else { panic!("{:?}", results.failures) };
         assert_eq!((failure.count, failure.replica, failure.line), (3, 6, 3));
-        assert!((failure.time - 104.265).abs() < 0.006 && failure.cause.contains("`y`"), "{failure:?}");
+        assert!((failure.time - 104.265).abs() < 0.006 && failure.cause.contains("`d/dt y`"), "{failure:?}");
     }
 }
 
