@@ -113,3 +113,14 @@ fn an_engine_keeps_kernels_without_mixing_up_studies() {
     assert_ne!(first, mean(&one, 100, 2));
     assert_eq!(first, mean(&one.clone(), 100, 1));
 }
+
+#[test]
+fn a_replica_knows_its_number_at_any_time() {
+    let text = "state x = 0; d/dt x = 1; time 0 to 1 + replica % 7; input first = replica
+        output replica, same = replica == first; trace last = replica at 1";
+    for backend in backends() {
+        let results = run(text, &pinned(3001, backend, Precision::F32));
+        assert_eq!([results.outputs["same"].min, results.outputs["replica"].max], [1.0, 3000.0]);
+        assert_eq!(results.traces["last"].max, [3000.0]);
+    }
+}

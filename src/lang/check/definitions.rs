@@ -21,7 +21,7 @@ impl<'a> Checker<'a> {
             Meaning::Value(Role::Input, value) => self.input(*name, value)?,
             Meaning::Value(Role::State, value) => self.state(*name, value)?,
             Meaning::Value(Role::Formula, value) => self.evaluate_in(Context::FORMULA, value)?,
-            Meaning::Value(Role::Result, value) => self.evaluate_in(Context::RESULT, value)?,
+            Meaning::Value(Role::Result, value) => self.result(*name, value)?,
             Meaning::Noise(loops) => self.noise(name.text.to_owned(), name.span, loops)?,
             Meaning::Function(_) => return Ok(()),
         });
@@ -60,9 +60,23 @@ impl<'a> Checker<'a> {
         })
     }
 
+    /// A result that draws, and uses nothing that varies in time, is an input by another word.
+    fn result(&mut self, name: Name, expression: &Expr<'a>) -> Result<Value> {
+        let value = self.within(Context::RESULT, |checker| checker.evaluate(expression))?;
+        if value.uses().any_of(Uses::DRAW) && value.uses().without(Uses::DRAW.and(Uses::INPUT)) == Uses::NOTHING {
+            return self.declare_input(name, &value, expression);
+        }
+        self.permit(Context::RESULT, &value, expression)?;
+        Ok(value)
+    }
+
     fn input(&mut self, name: Name, expression: &Expr<'a>) -> Result<Value> {
         let value = self.evaluate_in(Context::INPUT, expression)?;
-        let value = self.before_run(&value);
+        self.declare_input(name, &value, expression)
+    }
+
+    fn declare_input(&mut self, name: Name, value: &Value, expression: &Expr<'a>) -> Result<Value> {
+        let value = self.before_run(value);
         self.declare(name, &value, |checker, element, scalar| {
             let input = model::Expr::Input(checker.model.inputs.len());
             let value = checker.graph.at(expression.span).id(scalar);

@@ -84,7 +84,9 @@ impl Analysis {
     pub fn worth_keeping(&self, model: &Model) -> Vec<ExprId> {
         let mut costly = Vec::with_capacity(model.nodes.len());
         let mut used_later: Vec<_> = model.states.iter().filter_map(|state| Some(state.equation?.slope)).collect();
-        for (node, uses) in model.nodes.iter().zip(&self.uses) {
+        for ((node, uses), id) in model.nodes.iter().zip(&self.uses).zip(0..) {
+            // Only `init` can read the replica's number.
+            used_later.extend(matches!(node.expr, Expr::Replica).then_some(ExprId(id)));
             let operands = node.expr.operands(model);
             let by_itself = match node.expr {
                 Expr::Unary(op, _) => !matches!(op, Unary::Neg | Unary::Abs),
