@@ -10,11 +10,11 @@ use crate::ir::Precision;
 use crate::lang::model::Method;
 
 /// A CPU does about so many operations in the time that a GPU takes to open and to compile a shader.
-const WORTH_A_GPU: f64 = 1e10;
+const WORTH_A_GPU: f64 = 3e10;
 /// Fewer replicas leave most of a GPU idle, and each of its threads is slower than a core.
 const FILLS_A_GPU: u64 = 1024;
 /// A replica's steps must take so many operations to hide the upload of its initial values.
-const HIDES_AN_UPLOAD: f64 = 1e5;
+const HIDES_AN_UPLOAD: f64 = 3e5;
 /// The tightest tolerance that f32 can meet.
 const TIGHTEST_IN_F32: f64 = 1e-6;
 
@@ -171,7 +171,7 @@ mod tests {
     #[test]
     fn the_cannon_goes_to_a_gpu_in_numbers_and_draws_on_the_host() {
         let cannon = work(&Model::load("cannon", &Overrides::default()).unwrap());
-        assert_eq!([1000, 100_000].map(|n| backend_for(cannon, n).0), [Backend::Cpu, Backend::Gpu]);
+        assert_eq!([1000, 1_000_000].map(|n| backend_for(cannon, n).0), [Backend::Cpu, Backend::Gpu]);
         assert_eq!(draw_for(cannon).0, Draw::Host);
     }
 
@@ -181,7 +181,7 @@ mod tests {
             let text = format!("state x = ran(); d/dt x = -x; time 0 to 1; method rk4 dt {dt}; output x");
             work(&Model::parse("decay.shot", &text, &Overrides::default()).unwrap())
         };
-        assert_eq!(draw_for(decay("0.01")).0, Draw::Device);
+        assert_eq!(draw_for(decay("0.001")).0, Draw::Device);
         assert_eq!(backend_for(decay("1e-8"), 100).0, Backend::Cpu);
     }
 }

@@ -59,9 +59,6 @@ impl Study<'_> {
         if survivors >= ENOUGH_TO_JUDGE_TAILS {
             warnings.extend(heavy_tails(statistics));
         }
-        if results.outputs.is_empty() && results.traces.is_empty() {
-            warnings.push(Warning::new("the model reports nothing").advise("add a statement such as `output x`"));
-        }
         if self.options.paths > 0 && results.traces.is_empty() {
             warnings
                 .push(Warning::new("`--paths` keeps traces, and the model has none").advise("add `--with 'trace x'`"));

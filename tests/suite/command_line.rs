@@ -77,7 +77,7 @@ fn without_a_driver_auto_takes_the_cpu_and_gpu_never_does() {
         |command| Exit::of(grapeshot(command).env("VK_ICD_FILENAMES", "none").env("VK_DRIVER_FILES", "none"));
     let insisted = without_driver("run cannon -n 2 --backend gpu");
     assert!(insisted.status == Some(1) && insisted.stderr.contains("--backend cpu"), "{insisted:?}");
-    let large = without_driver("run core/cannon.shot -n 40k --json").json();
+    let large = without_driver("run core/cannon.shot -n 100k --json").json();
     assert_eq!((&large["backend"], &large["reasons"]["backend"]), (&"cpu".into(), &"no GPU was found".into()));
     assert!(without_driver("devices").stdout.starts_with("no GPU adapter was found"));
 }
