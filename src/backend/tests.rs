@@ -29,13 +29,14 @@ fn backends() -> Vec<Backend> {
             let compile = Box::new(move |program: &Program| Box::new(cpu::compile_for(program, level)) as _);
             backends.push(Backend { name: format!("CPU {level:?} {precision:?}"), precision, compile });
         }
-        let gpu = gpu::test_gpu().filter(|gpu| gpu.info().f64 || precision == Precision::F32);
-        for (gpu, host_draws) in gpu.iter().flat_map(|gpu| [(gpu.clone(), false), (gpu.clone(), true)]) {
+        // Shaders are slow to compile, so each precision tries one way of drawing.
+        let host_draws = precision == Precision::F32;
+        if let Some(gpu) = gpu::test_gpu().filter(|gpu| gpu.info().f64 || precision == Precision::F32) {
             let compile = Box::new(move |program: &Program| {
                 let initializer = host_draws.then(|| Arc::new(cpu::compile(program)) as _);
                 Box::new(gpu.compile(program, initializer).unwrap()) as _
             });
-            backends.push(Backend { name: format!("GPU {precision:?}, host draws: {host_draws}"), precision, compile });
+            backends.push(Backend { name: format!("GPU {precision:?}"), precision, compile });
         }
     }
     backends
