@@ -29,5 +29,4 @@ pub use adapter::{Adapter, AdapterKind, adapters};
 pub use device::Gpu;
 #[cfg(test)]
 pub use device::test_gpu;
-pub use kernel::GpuKernel;
 pub use wgsl::wgsl;
