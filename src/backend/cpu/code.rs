@@ -64,6 +64,8 @@ pub enum Code {
     /// a − x
     SubFrom,
     Mul,
+    /// Row c becomes x·a, and x stays.
+    MulAside,
     Div,
     /// a / x
     DivInto,

@@ -101,6 +101,14 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
                 each!(S::u32s, k, _x, [y row $number;] [] acc[k] = y)
             };
         }
+        macro_rules! store {
+            ($vectors:ident, $number:expr) => {{
+                let target = &mut rows[$number as usize * WIDTH * words..($number as usize + 1) * WIDTH * words];
+                for k in 0..WIDTH {
+                    $vectors[k].store_slice(&mut target[k * words..][..words]);
+                }
+            }};
+        }
         macro_rules! jump {
             () => {{
                 let target = code[*d as usize..].iter();
@@ -132,6 +140,11 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
             Code::Sub => update!(Reals<S, F>, |x, y| x - y),
             Code::SubFrom => update!(Reals<S, F>, |x, y| y - x),
             Code::Mul => update!(Reals<S, F>, |x, y| x * y),
+            Code::MulAside => {
+                let mut products = acc;
+                each!(Reals<S, F>, k, x, [y row *a;] [] products[k] = (x * y).bitcast());
+                store!(products, *c);
+            }
             Code::Div => update!(Reals<S, F>, |x, y| x / y),
             Code::DivInto => update!(Reals<S, F>, |x, y| y / x),
             Code::Min => update!(Reals<S, F>, |x, y| x.min(y)),
@@ -227,9 +240,7 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
             }
         }
         if instruction.store != row::NONE {
-            let start = instruction.store as usize * WIDTH * words;
-            let target = &mut rows[start..start + WIDTH * words];
-            each!(S::u32s, k, x, [] [] x.store_slice(&mut target[k * words..][..words]));
+            store!(acc, instruction.store);
         }
     }
     Some(executed)

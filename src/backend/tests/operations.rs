@@ -92,6 +92,22 @@ fn multiply_add_in_every_form() {
 }
 
 #[test]
+fn a_factor_may_serve_two_products() {
+    fn spread<'p>(x: Real<'p>, y: Real<'p>) -> Real<'p> {
+        let (factor, z) = (x.floor(), y.abs());
+        let shared = factor * y;
+        (factor * z).floor().opaque().max(z).abs().floor().min(shared).max(shared.floor())
+    }
+    for on in &backends() {
+        let round = |x: f64| on.precision.round(x);
+        check_reals(on, "spread", 0.0, spread, |x, y| {
+            let shared = round(x.floor() * y);
+            Some(round(x.floor() * y.abs()).floor().max(y.abs()).floor().min(shared).max(shared.floor()))
+        });
+    }
+}
+
+#[test]
 fn comparisons_of_reals() {
     let number = |holds: bool| Some(f64::from(holds));
     for on in &backends() {

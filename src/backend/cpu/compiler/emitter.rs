@@ -116,6 +116,17 @@ impl Emitter {
         }
     }
 
+    /// A product that leaves the accumulator alone, if that holds one of its factors.
+    pub fn mul_aside(&mut self, left: Place, right: Place) -> Place {
+        let a = if left == self.held { right } else { left };
+        if !matches!(a, Place::Row(_)) || ![left, right].contains(&self.held) {
+            return self.binary(Binary::Mul, Type::Real, left, right);
+        }
+        let result = self.fresh(Type::Real);
+        self.drafts.push(Draft { a, c: result, ..Draft::new(Code::MulAside) });
+        result
+    }
+
     pub fn rotate(&mut self, x: Place, places: Place) -> Place {
         self.apply(x, Draft { a: places, ..Draft::new(Code::RotateLeft) })
     }

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use crate::ir::{ArrayId, Binary, Constant, Op, Program, Stmt, Unary, Value, VarId};
+use rustc_hash::FxHashSet;
+
+use crate::ir::{ArrayId, Binary, Constant, Op, Program, Stmt, Type, Unary, Value, VarId};
 
 /// A statement, or one end of a statement's block.
 #[derive(Clone, Copy)]
@@ -19,7 +21,7 @@ pub enum Step {
     End,
 }
 
-/// How an operation differs from its plain meaning, having absorbed one of its operands.
+/// How an operation differs from the plain instruction for it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Twist {
     #[default]
@@ -29,10 +31,13 @@ pub enum Twist {
     NegatedAddend,
     /// Of a `ShiftLeft`: the bits that leave come back in at the right.
     Rotation,
+    /// Of a `Mul`: the accumulator keeps its factor, for that factor's other use.
+    Aside,
 }
 
 pub fn schedule(program: &Program, block: &[Stmt]) -> Vec<Step> {
-    let mut scheduler = Scheduler { values: vec![Node::default(); program.types.len()], ..Scheduler::default() };
+    let values = vec![Node::default(); program.types.len()];
+    let mut scheduler = Scheduler { types: &program.types, values, ..Scheduler::default() };
     scheduler.count_uses(block);
     scheduler.block(block);
     scheduler.steps
@@ -47,10 +52,13 @@ struct Node {
     uses: u32,
     /// The length of the longest chain of computations that leads to it.
     height: u32,
+    /// A product of this value that has several uses, and so goes to memory in any case.
+    shared_product: Option<Value>,
 }
 
 #[derive(Default)]
-struct Scheduler {
+struct Scheduler<'a> {
+    types: &'a [Type],
     values: Vec<Node>,
     /// The values that have been put off since the last edge of a block.
     postponed: Vec<Value>,
@@ -58,13 +66,13 @@ struct Scheduler {
     steps: Vec<Step>,
 }
 
-impl Scheduler {
+impl Scheduler<'_> {
     fn node(&mut self, value: Value) -> &mut Node {
         &mut self.values[value.0 as usize]
     }
 
     fn count_uses(&mut self, block: &[Stmt]) {
-        for stmt in block {
+        for stmt in without_overwritten(block) {
             match stmt {
                 Stmt::Let(_, op) => op.operands().for_each(|operand| self.node(operand).uses += 1),
                 Stmt::Set(_, value) | Stmt::Output { value, .. } | Stmt::Record { value, .. } => {
@@ -85,7 +93,7 @@ impl Scheduler {
     }
 
     fn block(&mut self, block: &[Stmt]) {
-        for stmt in block {
+        for stmt in without_overwritten(block) {
             match *stmt {
                 Stmt::Let(value, op) => self.define(value, op),
                 Stmt::Set(variable, value) => self.effect(&[value], Step::Set(variable, value)),
@@ -119,7 +127,12 @@ impl Scheduler {
         plain.operands().for_each(|operand| self.forget_use(operand));
         let height = op.operands().map(|operand| self.node(operand).height + 1).max().unwrap_or(0);
         let node = self.node(value);
-        *node = Node { op: Some(op), twist, is_waiting: true, height, uses: node.uses };
+        *node = Node { op: Some(op), twist, is_waiting: true, height, ..*node };
+        if let (Op::Binary(Binary::Mul, a, b), 2..) = (op, node.uses)
+            && self.types[value.0 as usize] == Type::Real
+        {
+            [a, b].into_iter().for_each(|factor| self.node(factor).shared_product = Some(value));
+        }
         match op {
             // What these read may change, so they stay where they are. A constant costs nothing.
             Op::Get(_) | Op::Load(..) | Op::Constant(_) => self.compute(value),
@@ -191,8 +204,37 @@ impl Scheduler {
                 }
                 self.node(value).is_waiting = false;
                 self.steps.push(Step::Let(value, op, twist));
+                self.multiply_in_passing(value);
             }
             self.stack.pop();
         }
     }
+
+    /// Stores are the dearest thing the machine does. A value with two uses needs none of its own if
+    /// one use, which is stored anyway, is computed while the value is on its way to the other.
+    fn multiply_in_passing(&mut self, factor: Value) {
+        if let Node { uses: 2, shared_product: Some(product), .. } = *self.node(factor)
+            && let Node { op: Some(op), is_waiting: true, .. } = *self.node(product)
+            && self.stack.iter().nth_back(1).is_some_and(|&next| next != product)
+            && op.operands().all(|operand| !self.node(operand).is_waiting)
+        {
+            self.node(product).is_waiting = false;
+            self.steps.push(Step::Let(product, op, Twist::Aside));
+        }
+    }
+}
+
+/// The statements, less each `Set` that another follows before anything can read the variable.
+fn without_overwritten(block: &[Stmt]) -> impl Iterator<Item = &Stmt> {
+    let mut set_later = FxHashSet::default();
+    let needed = block.iter().rev().filter(|stmt| {
+        match stmt {
+            Stmt::Set(variable, _) => return set_later.insert(*variable),
+            Stmt::Let(_, Op::Get(variable)) => drop(set_later.remove(variable)),
+            Stmt::If { .. } | Stmt::Repeat { .. } | Stmt::While { .. } => set_later = FxHashSet::default(),
+            _ => {}
+        }
+        true
+    });
+    needed.collect::<Vec<_>>().into_iter().rev()
 }
