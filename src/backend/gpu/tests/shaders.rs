@@ -24,7 +24,17 @@ pub fn validate(text: &str, precision: Precision) {
 fn the_cannon_is_the_loop_that_one_would_write_by_hand() {
     let model = Model::parse("cannon.shot", include_str!("cannon.shot"), &Overrides::default()).unwrap();
     let (precision, seed, replicas, max_steps) = (Precision::F32, 1, 1 << 20, 100_000);
-    let settings = Settings { precision, seed, replicas, max_steps, refined: false, careful: false, stiff: false };
+    let settings = Settings {
+        precision,
+        seed,
+        replicas,
+        max_steps,
+        refined: false,
+        careful: false,
+        stiff: false,
+        audit: Default::default(),
+        rooms: Default::default(),
+    };
     let text = wgsl(&lower(&model, &settings).unwrap().program, true);
     validate(&text, precision);
     let (own, _shared) = text.split_once(include_str!("../wgsl/runner.wgsl")).unwrap();
