@@ -94,10 +94,13 @@ fn heading(results: &Results) -> String {
     )
 }
 
-/// One replica's value, to a small part of the spread among them all.
+/// One replica's value: to a small part of the spread among them all, and to three digits at least.
 fn value(x: f64, sd: f64) -> String {
-    let digits = within(x, sd / 100.0);
-    if x.fract() == 0.0 && x.abs() < 1e15 { format!("{}", x + 0.0) } else { digits }
+    match x {
+        _ if x.fract() == 0.0 && x.abs() < 1e15 => (x + 0.0).to_string(),
+        _ if sd > 0.0 => within(x, (sd / 100.0).min(x.abs() / 10.0)),
+        _ => short(x),
+    }
 }
 
 fn means(results: &Results) -> String {

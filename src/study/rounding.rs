@@ -1,5 +1,6 @@
 //! Looks for signs that a target's arithmetic moves a result, by comparing it with the reference.
 
+use std::collections::BTreeSet;
 use std::iter::zip;
 
 use super::paired::{Comparison, Difference};
@@ -10,6 +11,7 @@ use super::{Error, Study, together};
 use crate::backend::{Replicas, Sample};
 use crate::digits::significant;
 use crate::ir::Precision;
+use crate::stats::Description;
 
 /// Rounding may move a statistic by this share of its final standard error.
 const SHARE: f64 = 0.2;
@@ -43,12 +45,26 @@ impl Study<'_> {
         Ok(if let Verdict::Differs(fault) = verdict { Some(fault) } else { None })
     }
 
-    /// Overflow may strike too rarely for any pilot, so the first failure of each kind is tried on the reference.
-    pub(super) fn doubt_failures(self, totals: &Totals) -> Result<Option<String>, Error> {
-        let mut firsts: Vec<u64> = totals.failures().map(|(_, failure)| failure.first).collect();
-        firsts.sort_unstable();
-        let samples = self.sample(&Target::REFERENCE, totals.variant, Replicas::List(firsts))?.outcome.samples;
-        Ok(samples.iter().find(|sample| !has_failed(sample)).map(fails_alone))
+    /// Overflow and cancellation may strike too rarely for any pilot. They leave failures or outliers, so after the
+    /// run the first failure of each kind and each weighty outlier is tried on the reference.
+    pub(super) fn doubt_run(self, totals: &Totals) -> Result<Option<String>, Error> {
+        let failures: Vec<u64> = totals.failures().map(|(_, failure)| failure.first).collect();
+        let cells = 0..self.model.outputs.len();
+        let outliers: Vec<_> =
+            cells.flat_map(|cell| Outlier::all(cell, totals.outcome.summary.describe(cell))).collect();
+        let suspects: BTreeSet<u64> =
+            failures.iter().copied().chain(outliers.iter().map(|found| found.replica)).collect();
+        let samples = self.sample(&Target::REFERENCE, totals.variant, Replicas::List(Vec::from_iter(suspects)))?;
+        let samples = samples.outcome.samples;
+        let reference = |replica: u64| &samples[samples.partition_point(|sample| sample.replica < replica)];
+
+        if let Some(sound) = failures.into_iter().map(reference).find(|sample| !has_failed(sample)) {
+            return Ok(Some(fails_alone(sound)));
+        }
+        let made_up = outliers.iter().find(|found| !found.is_confirmed(reference(found.replica).cells[found.cell]));
+        Ok(made_up.map(|found| {
+            format!("moves the outlier of `{}` in replica {}", self.model.outputs[found.cell].name, found.replica)
+        }))
     }
 
     /// A trial takes a small part of the study's time, or a millisecond if that is more.
@@ -86,6 +102,41 @@ impl Study<'_> {
             unsettled |= (output.is_condition || se > 0.0) && 2 * values < reference.len();
         }
         Ok(if unsettled { Verdict::Unsettled } else { Verdict::Agrees })
+    }
+}
+
+/// An output's smallest or largest value, so far out that it alone moves the sd by more than rounding may.
+struct Outlier {
+    cell: usize,
+    replica: u64,
+    value: f64,
+    statistics: Description,
+}
+
+impl Outlier {
+    /// Chaos trades one ordinary extreme for another, so nearer ones prove nothing.
+    const FEWEST_SDS: f64 = 8.0;
+
+    fn all(cell: usize, statistics: Description) -> impl Iterator<Item = Self> {
+        let extremes = [statistics.min.zip(statistics.min_replica), statistics.max.zip(statistics.max_replica)];
+        let extremes =
+            extremes.into_iter().flatten().map(move |(value, replica)| Self { cell, replica, value, statistics });
+        extremes.filter(|found| found.squared_sds(found.value) > found.harmless().max(Self::FEWEST_SDS.powi(2)))
+    }
+
+    fn is_confirmed(&self, reference: f64) -> bool {
+        (self.squared_sds(self.value) - self.squared_sds(reference)).abs() <= self.harmless()
+    }
+
+    /// NaN without spread.
+    fn squared_sds(&self, value: f64) -> f64 {
+        let Description { mean, sd, .. } = self.statistics;
+        mean.zip(sd).map_or(f64::NAN, |(mean, sd)| ((value - mean) / sd).powi(2))
+    }
+
+    /// A value z sds from the mean adds z² / 2n of itself to the sd, and the standard error is 1 / √n of it.
+    fn harmless(&self) -> f64 {
+        2.0 * SHARE * (self.statistics.n as f64).sqrt()
     }
 }
 

@@ -80,10 +80,11 @@ impl Study<'_> {
             let order =
                 Order { target: &choice.target, replicas: replicas.clone(), layout: &layout, samples: self.paths() };
             let totals = self.execute(&order, pilot.variant)?;
-            let suspect = choice.on_trial && totals.outcome.replicas == replicas.len() && totals.outcome.failed() > 0;
-            match if suspect { self.doubt_failures(&totals)? } else { None } {
-                Some(fault) => self.retreat(&mut choice, &fault, pilot.variant)?,
-                None => return Ok((Finished { choice, totals, began }, pilot)),
+            let is_open = choice.on_trial && totals.outcome.replicas == replicas.len();
+            match if is_open { self.doubt_run(&totals) } else { Ok(None) } {
+                Ok(Some(fault)) => self.retreat(&mut choice, &fault, pilot.variant)?,
+                Ok(None) | Err(Error::Interrupted(_)) => return Ok((Finished { choice, totals, began }, pilot)),
+                Err(error) => return Err(error),
             }
         }
     }

@@ -25,6 +25,10 @@ fn rounding_that_would_move_a_result_brings_f64() {
         ("underflow", "input x = uniform(110, 111); output y = exp(-x)"),
         ("overflow", "input x = uniform(80, 100); output y = log(1 + exp(x))"),
         ("overflow that no pilot sees", "input x = if replica == 54321 then 100 else 1; output y = log(1 + exp(x))"),
+        (
+            "a rare cancellation",
+            "input x = if replica == 54321 then 1e-5 else uniform(1, 1.1); output y = (1 - cos(x)) / x^2",
+        ),
         ("a coarse grid", "input x = 1e7 + normal(0, 10); output x"),
         ("noise without bias", "input x = 1e7 + normal(0, 1), z = normal(0, 0.1); output y = min(x, 2e7) - 1e7 + z"),
         ("a shifted threshold", "input x = 1e5 + normal(0, 0.1); output above = x > 1e5"),
@@ -44,7 +48,8 @@ fn harmless_rounding_and_chaos_stay_in_f32() {
     let lorenz = "state x = normal(1, 1), y = 1, z = 20; d/dt x = 10 * (y - x); d/dt y = x * (28 - z) - y
         d/dt z = x * y - 8 / 3 * z; time 0 to 40; method rk4 dt 0.01; output x, z, right = x > 0; trace x";
     let wave = "state x = 0, v = 1; d/dt x = v; d/dt v = -x; time 0 to 4 * pi; method rk4 dt 0.01; trace x";
-    let draws = "input x = normal(5, 2); output x, big = x > 9, steep = tanh(5 * x), tail = x where x < 0";
+    let draws =
+        "input x = normal(5, 2); output x, big = x > 9, steep = tanh(5 * x), tail = x where x < 0, rare = x > 12";
     for backend in backends() {
         for text in [lorenz, wave, draws] {
             let results = run(text, &on(backend, 5000));

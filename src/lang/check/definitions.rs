@@ -62,7 +62,8 @@ impl<'a> Checker<'a> {
 
     /// A result that draws, and uses nothing that varies in time, is an input by another word.
     fn result(&mut self, name: Name, expression: &Expr<'a>) -> Result<Value> {
-        let value = self.within(Context::RESULT, |checker| checker.evaluate(expression))?;
+        let may_draw = Context { allowed: Context::RESULT.allowed.and(Uses::DRAW), ..Context::RESULT };
+        let value = self.within(may_draw, |checker| checker.evaluate(expression))?;
         if value.uses().any_of(Uses::DRAW) && value.uses().without(Uses::DRAW.and(Uses::INPUT)) == Uses::NOTHING {
             return self.declare_input(name, &value, expression);
         }
