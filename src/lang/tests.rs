@@ -102,6 +102,13 @@ fn an_argument_is_drawn_once() {
 }
 
 #[test]
+fn an_output_may_draw_only_what_an_input_could() {
+    let model = parse("output a = ran(), b = a");
+    assert!(model.inputs.len() == 1 && model.outputs[0].value == model.outputs[1].value);
+    assert!(refusal("state x = 0; time 0 to 1; output y = x + ran()").contains("random number"));
+}
+
+#[test]
 fn constants_guard_indices() {
     let text = "param a = [1, 2]; output y = [if i == 0 then 0 else a[i - 1] for i in 0..3], z = 0 and a[5], a[1]";
     assert_eq!(outputs(text), [0.0, 1.0, 2.0, 0.0, 2.0]);

@@ -149,7 +149,7 @@ impl<'a> Checker<'a> {
     fn block(&mut self, statements: &[Statement<'a>]) -> Result<Vec<model::Statement>> {
         let mark = self.scope.mark();
         let mut lets = FxHashMap::default();
-        let mut checked = Vec::new();
+        let mut checked = Vec::with_capacity(statements.len());
         for statement in statements {
             self.spend(1)?;
             match statement {
@@ -189,7 +189,7 @@ impl<'a> Checker<'a> {
         }
         let value = self.evaluate_in(Context::HANDLER, right)?;
         let values = self.spread(&value, right.span, &old, target.span)?;
-        let mut stores = Vec::new();
+        let mut stores = Vec::with_capacity(old.size());
         for (old, value) in old.scalars().into_iter().zip(values) {
             let graph = self.graph.at(target.span.to(right.span));
             let new = operator.map_or(value, |operator| graph.binary(operator, old, value));
