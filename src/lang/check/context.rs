@@ -68,10 +68,6 @@ impl Context {
             advice: "use numbers, params and inputs here; a draw belongs in an `input`",
         }
     }
-
-    pub fn refuse_draw(self, span: Span) -> Diagnostic {
-        Diagnostic::new(format!("{} cannot draw a random number", self.subject)).at(span).help(self.advice)
-    }
 }
 
 impl<'a> Checker<'a> {
@@ -179,7 +175,10 @@ impl<'a> Checker<'a> {
                 );
             }
             model::Expr::Local(_) => cannot(format!("`{written}`, which varies")).help(context.advice),
-            model::Expr::Draw(_) => return (cannot("a random number".to_owned()).help(context.advice), "drawn here"),
+            model::Expr::Draw(_) => {
+                let error = Diagnostic::new(format!("{} cannot draw a random number", context.subject));
+                return (error.help(context.advice), "drawn here");
+            }
             model::Expr::Time => return (cannot(format!("the time `{written}`")).help(context.advice), "used here"),
             _ => return (cannot(format!("`{written}`")).help(context.advice), "used here"),
         };

@@ -24,7 +24,6 @@ struct Bound<'c, 'a> {
 
 impl<'a> Checker<'a> {
     pub(super) fn draw(&mut self, call: &Call<'a>) -> Result<Value> {
-        self.require_drawing(call)?;
         let bound = self.bind_distribution(call)?;
         let arguments = bound.arguments.iter().map(|argument| self.evaluate(argument)).collect::<Result<Vec<_>>>()?;
         let mut draw = |checker: &mut Self, arguments: &[Scalar]| {
@@ -64,10 +63,6 @@ impl<'a> Checker<'a> {
         }
         let distribution = self.distribution(&bound, &arguments.into_iter().map(Scalar::Number).collect::<Vec<_>>())?;
         Ok(distribution.map(|argument| argument.constant().unwrap_or(f64::NAN)))
-    }
-
-    fn require_drawing(&self, call: &Call) -> Result<()> {
-        if self.context.allowed.any_of(Uses::DRAW) { Ok(()) } else { Err(self.context.refuse_draw(call.span)) }
     }
 
     fn bind_distribution<'c>(&self, call: &'c Call<'a>) -> Result<Bound<'c, 'a>> {
@@ -165,7 +160,6 @@ impl<'a> Checker<'a> {
 
     /// The means, plus a Cholesky factor of the covariance times independent standard normals.
     pub(super) fn multivariate_normal(&mut self, call: &Call<'a>) -> Result<Value> {
-        self.require_drawing(call)?;
         refuse_filter(call)?;
         let arguments: Vec<_> = bind(call, &["means", "covariance"], &[])?.into_iter().flatten().collect();
         let means =

@@ -72,7 +72,7 @@ struct Checker<'a> {
 
     scope: Scope<'a, Value>,
     context: Context,
-    /// What a draw advances, where the context allows one.
+    /// What a draw advances.
     stream: Stream,
     /// The statement to blame for too much work.
     statement: Span,
