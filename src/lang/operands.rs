@@ -39,6 +39,11 @@ impl Trigger {
         }
     }
 
+    /// Its condition or its rate, which is looked at all through the run.
+    pub(super) fn watched(&self) -> Option<ExprId> {
+        if let Self::Rate(rate) = *self { Some(rate) } else { self.condition() }
+    }
+
     pub(crate) fn condition(&self) -> Option<ExprId> {
         if let Self::When(condition) | Self::Whenever(condition) = *self { Some(condition) } else { None }
     }

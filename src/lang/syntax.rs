@@ -10,6 +10,7 @@ pub(super) struct Tree<'s> {
     pub dynamics: Vec<Dynamic<'s>>,
     pub time: Option<Time<'s>>,
     pub method: Option<Method<'s>>,
+    pub clock: Option<Clock<'s>>,
     pub outputs: Vec<Observed<'s>>,
     pub traces: Vec<Trace<'s>>,
     pub quantiles: Vec<Expr<'s>>,
@@ -98,6 +99,29 @@ pub(super) enum Meaning<'s> {
     Function(Function<'s>),
     /// With one axis for each loop around it.
     Noise(Vec<Loop<'s>>),
+    Container(Container<'s>),
+}
+
+/// A queue or an event, or an array of them with one axis for each loop around it.
+pub(super) struct Container<'s> {
+    pub kind: Kind,
+    pub fields: Vec<Name<'s>>,
+    pub loops: Vec<Loop<'s>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Queue,
+    Event,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Queue => "a queue",
+            Self::Event => "an event",
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -125,6 +149,7 @@ impl Meaning<'_> {
             Self::Value(Role::Formula | Role::Result, _) => "a formula",
             Self::Function(_) => "a function",
             Self::Noise(_) => "a noise",
+            Self::Container(container) => container.kind.noun(),
         }
     }
 }
@@ -150,6 +175,16 @@ pub(super) enum Trigger<'s> {
     Start,
     Step,
     At(Vec<Expr<'s>>),
+    Every {
+        period: Expr<'s>,
+        from: Expr<'s>,
+        to: Option<Expr<'s>>,
+    },
+    When(Expr<'s>),
+    Whenever(Expr<'s>),
+    Rate(Expr<'s>),
+    /// The event, and the names of its fields.
+    Event(Reference<'s>, Vec<Name<'s>>),
 }
 
 pub(super) enum Statement<'s> {
@@ -159,12 +194,53 @@ pub(super) enum Statement<'s> {
         operator: Option<Binary>,
         value: Expr<'s>,
     },
-    Let(Name<'s>, Expr<'s>),
+    /// Several names take a record or an array apart.
+    Let(Vec<Name<'s>>, Expr<'s>),
     If {
         branches: Vec<(Expr<'s>, Vec<Statement<'s>>)>,
         otherwise: Vec<Statement<'s>>,
     },
     For(Loop<'s>, Vec<Statement<'s>>),
+    Schedule {
+        record: Record<'s>,
+        due: Expr<'s>,
+        /// Whether it is due `after` so long, not `at` that time.
+        is_delay: bool,
+    },
+    Push(Record<'s>),
+    /// A `pop` whose record is not wanted.
+    Pop(Expr<'s>),
+    /// `cancel` or `remove`, with the condition after `where`.
+    Discard(Kind, Reference<'s>, Option<Expr<'s>>),
+    Tally(Reference<'s>, Expr<'s>),
+    Stop,
+    Fail(&'s str, Span),
+}
+
+/// A queue or an event, with a value for each of its fields.
+pub(super) struct Record<'s> {
+    pub container: Reference<'s>,
+    pub fields: Vec<Expr<'s>>,
+    pub span: Span,
+}
+
+impl<'s> Statement<'s> {
+    /// The expressions that it evaluates once, leaving out those of the statements inside it.
+    pub fn own_expressions(&self) -> Vec<&Expr<'s>> {
+        match self {
+            Self::Assign { target, value, .. } | Self::Tally(target, value) => {
+                target.indices.iter().chain([value]).collect()
+            }
+            Self::Let(_, value) | Self::Pop(value) => vec![value],
+            Self::If { branches, .. } => branches.iter().map(|(condition, _)| condition).collect(),
+            Self::Schedule { record, due, .. } => {
+                record.container.indices.iter().chain(&record.fields).chain([due]).collect()
+            }
+            Self::Push(record) => record.container.indices.iter().chain(&record.fields).collect(),
+            Self::Discard(_, container, _) => container.indices.iter().collect(),
+            Self::For(..) | Self::Stop | Self::Fail(..) => Vec::new(),
+        }
+    }
 }
 
 pub(super) struct Time<'s> {
@@ -174,6 +250,12 @@ pub(super) struct Time<'s> {
     /// Whether the extent follows `for`, not `to`.
     pub is_duration: bool,
     pub unit: Option<&'s str>,
+    pub span: Span,
+}
+
+pub(super) struct Clock<'s> {
+    /// `None` for `clock next`.
+    pub interval: Option<Expr<'s>>,
     pub span: Span,
 }
 

@@ -30,7 +30,3 @@ pub(super) fn count(count: usize, noun: &str) -> String {
 pub(super) fn twice(headline: impl std::fmt::Display, first: Span, second: Span) -> Diagnostic {
     Diagnostic::new(headline).label(second, "again here").also(first, "first here")
 }
-
-pub(super) fn unsupported(what: &str, span: Span) -> Diagnostic {
-    Diagnostic::new(format!("`{what}` is not supported yet")).at(span)
-}

@@ -8,9 +8,7 @@ use super::mentions::Mention;
 use super::value::Scalar::{self, Number};
 use crate::lang::model::{AggregateKind, Binary, Comparison, Unary};
 
-pub(super) const CONSTANTS: [&str; 6] = ["pi", "inf", "true", "false", "replica", "replicas"];
-
-pub(super) const UNSUPPORTED: [&str; 7] = ["column", "times", "interp", "pop", "pending", "remaining", "running"];
+pub(super) const CONSTANTS: [&str; 7] = ["pi", "inf", "true", "false", "replica", "replicas", "running"];
 
 #[derive(Clone, Copy)]
 pub(super) enum Builtin {
@@ -21,6 +19,9 @@ pub(super) enum Builtin {
     Extreme(Binary),
     Sum,
     Len,
+    Pending,
+    Remaining,
+    Pop,
     Aggregate(AggregateKind),
     Draw,
     MultivariateNormal,
@@ -67,6 +68,9 @@ const FUNCTIONS: &[(&str, Builtin)] = &[
     ("max", Builtin::Extreme(Binary::Max)),
     ("sum", Builtin::Sum),
     ("len", Builtin::Len),
+    ("pending", Builtin::Pending),
+    ("remaining", Builtin::Remaining),
+    ("pop", Builtin::Pop),
     ("integral", Builtin::Aggregate(AggregateKind::Integral)),
     ("average", Builtin::Aggregate(AggregateKind::Average)),
     ("peak", Builtin::Aggregate(AggregateKind::Peak)),

@@ -38,17 +38,17 @@ impl<'a> Checker<'a> {
             }
             Builtin::Extreme(function) => self.reduce(function, call),
             Builtin::Sum => self.reduce(Binary::Add, call),
-            Builtin::Len => {
-                self.spend(1)?;
-                Ok(Scalar::Number(self.array_argument(call)?.items().map_or(0, <[_]>::len) as f64).into())
-            }
+            Builtin::Len => self.len(call),
+            Builtin::Pending => self.ask_calendar(call, model::Expr::Count, Uses::STATE),
+            Builtin::Remaining => self.ask_calendar(call, model::Expr::Remaining, Uses::STATE | Uses::TIME),
+            Builtin::Pop => self.pop(call, Some(1)).map(|fields| fields[0].into()),
             Builtin::Aggregate(kind) => self.aggregate(kind, call),
             Builtin::Draw => self.draw(call),
             Builtin::MultivariateNormal => self.multivariate_normal(call),
         }
     }
 
-    fn arguments(&mut self, call: &Call<'a>, parameters: &[&str]) -> Result<Vec<Value>> {
+    pub(super) fn arguments(&mut self, call: &Call<'a>, parameters: &[&str]) -> Result<Vec<Value>> {
         refuse_filter(call)?;
         bind(call, parameters, &[])?.into_iter().flatten().map(|argument| self.evaluate(argument)).collect()
     }
@@ -69,10 +69,19 @@ impl<'a> Checker<'a> {
         value.map_err(|error| if self.scope.calls == 0 { error.also(call.span, "in this call") } else { error })
     }
 
-    fn array_argument(&mut self, call: &Call<'a>) -> Result<Value> {
+    fn len(&mut self, call: &Call<'a>) -> Result<Value> {
+        self.spend(1)?;
         let array = self.arguments(call, &["array"])?.remove(0);
-        if array.items().is_some() {
-            return Ok(array);
+        match array.as_scalar() {
+            Some(queue) if array.uses().any_of(Uses::HANDLE) => self.queue_length(queue, call).map(Value::from),
+            _ => Ok(Scalar::Number(Self::items_of(&array, call)?.len() as f64).into()),
+        }
+    }
+
+    /// The items of a call's only argument.
+    fn items_of<'v>(array: &'v Value, call: &Call) -> Result<&'v [Value]> {
+        if let Some(items) = array.items() {
+            return Ok(items);
         }
         let error = Diagnostic::new(format!("`{}` needs an array", call.function.text))
             .label(call.arguments[0].value.span, "this is a single number");
@@ -85,7 +94,8 @@ impl<'a> Checker<'a> {
     }
 
     fn reduce(&mut self, function: Binary, call: &Call<'a>) -> Result<Value> {
-        let array = self.array_argument(call)?;
+        let array = self.arguments(call, &["array"])?.remove(0);
+        Self::items_of(&array, call)?;
         self.spend(array.size())?;
         match &array.scalars()[..] {
             [] if function == Binary::Add => Ok(Scalar::Number(0.0).into()),

@@ -121,9 +121,12 @@ impl<'a> Checker<'a> {
                 Trigger::Start => false,
                 Trigger::Step => !is_end,
                 Trigger::At(times) => times.iter().any(may_come),
-                _ => true,
+                Trigger::Every { to, .. } => to.as_ref().is_none_or(may_come),
+                Trigger::Rate(_) => !is_end,
+                Trigger::When(_) | Trigger::Whenever(_) | Trigger::Event { .. } => true,
             };
             if may_run {
+                readers.extend(handler.trigger.watched());
                 handler.body.iter().for_each(|statement| statement.add_nodes(&mut readers));
             }
         }

@@ -5,7 +5,7 @@ use super::mentions::{Mention, Mentions};
 use super::value::{Scalar, Uses, Value};
 use crate::lang::model::{self, Node};
 use crate::lang::source::Span;
-use crate::lang::syntax::{Expr, Name};
+use crate::lang::syntax::{Expr, ExprKind, Name};
 use crate::lang::wording::number;
 use crate::lang::{Diagnostic, Result};
 
@@ -20,7 +20,8 @@ pub(super) struct Context {
 }
 
 const PER_REPLICA: Uses = Uses::CHANGED.and(Uses::INPUT);
-const RUNNING: Uses = PER_REPLICA.and(Uses::STATE).and(Uses::TIME);
+const STATES: Uses = Uses::STATE.and(Uses::LENGTH);
+const RUNNING: Uses = PER_REPLICA.and(STATES).and(Uses::TIME);
 
 impl Context {
     pub const PARAM: Self = Self {
@@ -35,7 +36,7 @@ impl Context {
     };
     pub const INITIAL: Self = Self {
         subject: "an initial value",
-        allowed: PER_REPLICA.and(Uses::DRAW).and(Uses::STATE),
+        allowed: PER_REPLICA.and(Uses::DRAW).and(STATES),
         advice: "an initial value uses params, inputs, draws and other states; for more, assign in `start { … }`",
     };
     /// Each user of a formula checks it again.
@@ -51,6 +52,12 @@ impl Context {
     };
     pub const HANDLER: Self =
         Self { subject: "a handler", allowed: RUNNING.and(Uses::DRAW).and(Uses::LOCAL), advice: "" };
+    pub const CONDITION: Self = Self {
+        subject: "a condition",
+        allowed: RUNNING,
+        advice: "draw in the handler instead, as in `if bernoulli(p) { … }`, or declare an `input`",
+    };
+    pub const RATE: Self = Self { subject: "a rate", allowed: RUNNING, ..Self::FORMULA };
     pub const RESULT: Self = Self { subject: "a result", allowed: RUNNING.and(Uses::AGGREGATE), ..Self::FORMULA };
     pub const AGGREGATED: Self = Self { subject: "a value gathered over the run", allowed: RUNNING, ..Self::FORMULA };
     pub const SIZE: Self = Self { subject: "a range", allowed: Uses::NOTHING, advice: "sizes are fixed by params" };
@@ -66,6 +73,15 @@ impl Context {
             subject,
             allowed: PER_REPLICA,
             advice: "use numbers, params and inputs here; a draw belongs in an `input`",
+        }
+    }
+
+    /// A handler's time. Each replica fixes these at its start, so no change could reach them.
+    pub const fn appointment(subject: &'static str) -> Self {
+        Self {
+            subject,
+            allowed: Uses::INPUT,
+            advice: "use numbers, params and inputs here; for times that are decided during the run, `schedule` an event",
         }
     }
 }
@@ -125,6 +141,12 @@ impl<'a> Checker<'a> {
         if forbidden == Uses::NOTHING {
             return Ok(());
         }
+        if forbidden.any_of(Uses::HANDLE) {
+            return Err(self.not_a_number(
+                value,
+                self.first_mention(expression, Uses::HANDLE).map_or(expression.span, |name| name.span),
+            ));
+        }
         // Where noise has no place at all, how it enters is beside the point.
         if forbidden != Uses::NONLINEAR_NOISE {
             forbidden = forbidden.without(Uses::NONLINEAR_NOISE);
@@ -142,6 +164,11 @@ impl<'a> Checker<'a> {
             Some(name) => error.at(name.span).also(origin.span, origin_label),
             None => error.at(expression.span).also(origin.span, origin_label),
         })
+    }
+
+    /// Checks a value that has a place in the text, but no expression of its own.
+    pub(super) fn permit_at(&self, context: Context, value: &Value, span: Span) -> Result<()> {
+        self.permit(context, value, &Expr { kind: ExprKind::Array(Vec::new()), span })
     }
 
     /// The message without its places, and the words for the place where the forbidden thing comes from.

@@ -1,4 +1,4 @@
-//! Params, inputs, states, formulas and noises.
+//! Params, inputs, states, formulas and noises, and the arrays that loops declare.
 
 use super::Checker;
 use super::changes::Changing;
@@ -22,8 +22,24 @@ impl<'a> Checker<'a> {
             Meaning::Value(Role::State, value) => self.state(*name, value)?,
             Meaning::Value(Role::Formula, value) => self.evaluate_in(Context::FORMULA, value)?,
             Meaning::Value(Role::Result, value) => self.result(*name, value)?,
-            Meaning::Noise(loops) => self.noise(name.text.to_owned(), name.span, loops)?,
-            Meaning::Function(_) => return Ok(()),
+            Meaning::Noise(loops) => {
+                self.repeated(name.text.to_owned(), name.span, loops, true, &mut |checker, element, _| {
+                    checker.noise(element, name.span)
+                })?
+            }
+            Meaning::Container(container) => self.repeated(
+                name.text.to_owned(),
+                name.span,
+                &container.loops,
+                true,
+                &mut |checker, element, is_declared| {
+                    checker.container(container, is_declared.then_some(element), name.span)
+                },
+            )?,
+            Meaning::Function(function) => {
+                self.pops[index] = self.may_pop([&function.body]);
+                return Ok(());
+            }
         });
         Ok(())
     }
@@ -104,13 +120,26 @@ impl<'a> Checker<'a> {
         Ok(self.graph.leaf(model::Expr::State(index), uses))
     }
 
-    /// An array has elements from 0 even if its loop starts later. Those that nothing uses are dropped in the end.
-    fn noise(&mut self, name: String, span: Span, loops: &[Loop<'a>]) -> Result<Value> {
-        let Some((head, inner)) = loops.split_first() else {
-            self.model.noises.push(name);
-            return Ok(self.graph.at(span).leaf(model::Expr::Noise(self.model.noises.len() - 1), Uses::NOISE).into());
-        };
-        let end = self.range(head)?.end;
-        self.collect(head, 0..end, span, |checker, i| checker.noise(format!("{name}[{i}]"), span, inner))
+    /// The noises that nothing uses are dropped in the end.
+    fn noise(&mut self, name: String, span: Span) -> Scalar {
+        self.model.noises.push(name);
+        self.graph.at(span).leaf(model::Expr::Noise(self.model.noises.len() - 1), Uses::NOISE)
+    }
+
+    /// An array with an axis for each loop. It has elements from 0 even if a loop starts later, so `element` is given
+    /// each one's name and whether the loops reach it.
+    fn repeated(
+        &mut self,
+        name: String,
+        span: Span,
+        loops: &[Loop<'a>],
+        is_reached: bool,
+        element: &mut impl FnMut(&mut Self, String, bool) -> Scalar,
+    ) -> Result<Value> {
+        let Some((head, inner)) = loops.split_first() else { return Ok(element(self, name, is_reached).into()) };
+        let range = self.range(head)?;
+        self.collect(head, 0..range.end, span, |checker, i| {
+            checker.repeated(format!("{name}[{i}]"), span, inner, is_reached && range.contains(&i), element)
+        })
     }
 }

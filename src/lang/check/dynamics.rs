@@ -1,12 +1,9 @@
-//! Differential equations and handlers.
-
-use rustc_hash::FxHashMap;
+//! Differential equations, and what makes each handler run.
 
 use super::Checker;
-use super::arrays::Selection;
-use super::context::{Context, known};
-use super::value::{Facts, Scalar, Uses, Value};
-use crate::lang::model::{self, Binary, Equation, ExprId, Handler, Place, Stream};
+use super::context::{Context, known, require};
+use super::value::{Scalar, Uses, Value};
+use crate::lang::model::{self, Equation, ExprId, Handler, Stream};
 use crate::lang::source::Span;
 use crate::lang::syntax::{Dynamic, Expr, Meaning, Name, Reference, Role, Statement, Trigger};
 use crate::lang::wording::twice;
@@ -55,7 +52,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The state, or array of states, that a name must stand for.
-    fn states_named(&mut self, name: Name, verb: &str) -> Result<Value> {
+    pub(super) fn states_named(&mut self, name: Name, verb: &str) -> Result<Value> {
         let error =
             |noun| Diagnostic::new(format!("only a state can {verb}, but `{}` is {noun}", name.text)).at(name.span);
         let advice = || format!("declare it as `state {} = …`", name.text);
@@ -120,23 +117,74 @@ impl<'a> Checker<'a> {
         self.statement = span;
         self.require_time("a handler", span)?;
         self.spend(1)?;
-        let trigger = match trigger {
+        let mark = self.scope.mark();
+        let trigger = self.trigger(trigger)?;
+        let body = self.within(Context::HANDLER, |checker| checker.block(body))?;
+        self.scope.unbind(mark);
+        self.model.handlers.push(Handler { trigger, span, body });
+        Ok(())
+    }
+
+    /// Also binds an event's fields.
+    fn trigger(&mut self, trigger: &Trigger<'a>) -> Result<model::Trigger> {
+        Ok(match trigger {
             Trigger::Start => model::Trigger::Start,
             Trigger::Step => model::Trigger::Step,
             Trigger::At(times) => model::Trigger::At(self.moments(times)?),
-        };
-        let body = self.within(Context::HANDLER, |checker| checker.block(body))?;
-        self.model.handlers.push(Handler { trigger, span, body });
-        Ok(())
+            Trigger::Every { period, from, to } => self.every(period, from, to.as_ref())?,
+            Trigger::When(condition) => model::Trigger::When(self.condition(condition)?),
+            Trigger::Whenever(condition) => model::Trigger::Whenever(self.condition(condition)?),
+            Trigger::Rate(rate) => {
+                let (what, is_valid) = ("a rate", |x| (0.0..f64::INFINITY).contains(&x));
+                model::Trigger::Rate(self.ruled(Context::RATE, what, "finite, and 0 or more", is_valid, rate)?)
+            }
+            Trigger::Event(event, fields) => {
+                model::Trigger::Event { calendar: self.own_calendar(event)?, fields: self.bind_fields(fields) }
+            }
+        })
+    }
+
+    fn condition(&mut self, condition: &Expr<'a>) -> Result<ExprId> {
+        self.ruled(Context::CONDITION, "a condition", "a number", |_| true, condition)
+    }
+
+    fn every(&mut self, period: &Expr<'a>, from: &Expr<'a>, to: Option<&Expr<'a>>) -> Result<model::Trigger> {
+        let mut read =
+            |what, rule, is_valid, value| self.ruled(Context::appointment(what), what, rule, is_valid, value);
+        let is_period: fn(f64) -> bool = |x| x > 0.0 && x.is_finite();
+        let period = read("the period of an `every`", "positive and finite", is_period, period)?;
+        let from = read("the first time of an `every`", "finite", f64::is_finite, from)?;
+        let to = to.map(|to| read("the last time of an `every`", "a number", |_| true, to)).transpose()?;
+        let run = self.run("a handler", self.statement)?;
+        let is_endless =
+            |to| matches!(self.graph.node(to).expr, model::Expr::Number(x) if run.offset(x) == f64::INFINITY);
+        Ok(model::Trigger::Every { period, from, to: to.filter(|&to| !is_endless(to)) })
+    }
+
+    /// A single number that must obey a rule: here if it is constant, and otherwise in each replica.
+    pub(super) fn ruled(
+        &mut self,
+        context: Context,
+        what: &str,
+        rule: &str,
+        is_valid: fn(f64) -> bool,
+        expression: &Expr<'a>,
+    ) -> Result<ExprId> {
+        let value = self.scalar_in(context, what, expression)?;
+        if value.facts().uses == Uses::NOTHING {
+            let x = known(value, what, expression.span)?;
+            require(is_valid(x), what, rule, x, expression.span)?;
+        }
+        Ok(self.graph.at(expression.span).id(value))
     }
 
     fn moments(&mut self, expressions: &[Expr<'a>]) -> Result<Vec<ExprId>> {
         let what = "the time of an `at`";
         let mut moments = Vec::new();
         for expression in expressions {
-            let times = self.evaluate_in(Context::moment(what), expression)?;
+            let times = self.evaluate_in(Context::appointment(what), expression)?;
             self.spend(times.size())?;
-            for time in self.before_run(&times).scalars() {
+            for time in times.scalars() {
                 if time.facts().uses == Uses::NOTHING {
                     known(time, what, expression.span)?;
                 }
@@ -144,124 +192,5 @@ impl<'a> Checker<'a> {
             }
         }
         Ok(moments)
-    }
-
-    fn block(&mut self, statements: &[Statement<'a>]) -> Result<Vec<model::Statement>> {
-        let mark = self.scope.mark();
-        let mut lets = FxHashMap::default();
-        let mut checked = Vec::with_capacity(statements.len());
-        for statement in statements {
-            self.spend(1)?;
-            match statement {
-                Statement::Assign { target, operator, value } => {
-                    checked.push(self.assignment(target, *operator, value)?)
-                }
-                Statement::Let(name, value) => {
-                    if let Some(first) = lets.insert(name.text, name.span) {
-                        let error = twice(format!("`{}` is declared twice", name.text), first, name.span);
-                        return Err(error.help("give the second value a name of its own"));
-                    }
-                    checked.extend(self.local(*name, value)?);
-                }
-                Statement::If { branches, otherwise } => checked.extend(self.branches(branches, otherwise)?),
-                Statement::For(head, body) => {
-                    self.names.keep_time_visible(head.variable)?;
-                    let range = self.range(head)?;
-                    self.repeat(head, range, |checker, _| checker.block(body).map(|turn| checked.extend(turn)))?;
-                }
-            }
-        }
-        self.scope.unbind(mark);
-        Ok(checked)
-    }
-
-    fn assignment(
-        &mut self,
-        target: &Reference<'a>,
-        operator: Option<Binary>,
-        right: &Expr<'a>,
-    ) -> Result<model::Statement> {
-        let states = self.states_named(target.name, "be assigned")?;
-        let selection = self.select(states, target.name.span, &target.indices)?;
-        let old = self.read(&selection, target.span)?;
-        if let Some(index) = target.indices.last() {
-            self.permit(Context::HANDLER, &old, index)?;
-        }
-        let value = self.evaluate_in(Context::HANDLER, right)?;
-        let values = self.spread(&value, right.span, &old, target.span)?;
-        let mut stores = Vec::with_capacity(old.size());
-        for (old, value) in old.scalars().into_iter().zip(values) {
-            let graph = self.graph.at(target.span.to(right.span));
-            let new = operator.map_or(value, |operator| graph.binary(operator, old, value));
-            let id = graph.id(new);
-            let place = self.place(old, &selection);
-            if !new.facts().is_truth {
-                match &place {
-                    Place::Element { of, .. } => of.iter().for_each(|&state| self.holds_truth[state] = false),
-                    Place::State(state) => self.holds_truth[*state] = false,
-                    Place::Local(_) => {}
-                }
-            }
-            stores.push((place, id));
-        }
-        Ok(model::Statement::Assign(stores))
-    }
-
-    /// Where to store, given what reading the target gave.
-    fn place(&mut self, read: Scalar, selection: &Selection) -> Place {
-        let id = self.graph.id(read);
-        match (selection, &self.graph.node(id).expr) {
-            (Selection::Varying(..), model::Expr::Element { of, index }) => {
-                let state = |&id| self.state_index(Scalar::Node(id, Facts::default()));
-                Place::Element { of: of.iter().map(state).collect(), index: *index }
-            }
-            _ => Place::State(self.state_index(read)),
-        }
-    }
-
-    /// Binds a `let`. A constant stays one, so that it can serve as an index or a size.
-    fn local(&mut self, name: Name<'a>, expression: &Expr<'a>) -> Result<Option<model::Statement>> {
-        self.names.keep_time_visible(name)?;
-        if let Some((_, state)) =
-            self.names.get(name.text).filter(|(_, it)| matches!(it.meaning, Meaning::Value(Role::State, _)))
-        {
-            let error = twice(format!("`{}` is already a state", name.text), state.name.span, name.span);
-            return Err(error.help("to assign to the state, leave out `let`"));
-        }
-        let value = self.evaluate_in(Context::HANDLER, expression)?;
-        let mut stores = Vec::new();
-        let local = self.elementwise(&[value], name.span, |checker, x| {
-            let Scalar::Node(id, facts) = x[0] else { return Ok(x[0]) };
-            let local = checker.locals;
-            checker.locals += 1;
-            stores.push((Place::Local(local), id));
-            Ok(checker.graph.at(name.span).push(model::Expr::Local(local), Facts { uses: Uses::LOCAL, ..facts }))
-        })?;
-        self.scope.bind(name.text, local);
-        Ok((!stores.is_empty()).then_some(model::Statement::Assign(stores)))
-    }
-
-    /// Branches that constants rule out are not evaluated.
-    fn branches(
-        &mut self,
-        written: &[(Expr<'a>, Vec<Statement<'a>>)],
-        otherwise: &[Statement<'a>],
-    ) -> Result<Vec<model::Statement>> {
-        let mut branches = Vec::new();
-        let mut last = otherwise;
-        for (condition, body) in written {
-            self.spend(1)?;
-            let test = self.scalar_in(Context::HANDLER, "a condition", condition)?;
-            match test.settled() {
-                Some(true) => {
-                    last = body;
-                    break;
-                }
-                Some(false) => {}
-                None => branches.push((self.graph.at(condition.span).id(test), self.block(body)?)),
-            }
-        }
-        let otherwise = self.block(last)?;
-        Ok(if branches.is_empty() { otherwise } else { vec![model::Statement::If { branches, otherwise }] })
     }
 }

@@ -2,7 +2,8 @@
 
 use super::Checker;
 use super::graph::Graph;
-use super::value::{Scalar, Uses, Value};
+use super::order::Guard;
+use super::value::{Facts, Scalar, Uses, Value};
 use crate::lang::Result;
 use crate::lang::limits::NESTING;
 use crate::lang::model::{self, Unary};
@@ -21,7 +22,7 @@ impl<'a> Checker<'a> {
         self.depth += 1;
         let value = self.evaluate_kind(&expression.kind, expression.span);
         self.depth -= 1;
-        value
+        self.keep_in_order(value?, expression.span)
     }
 
     fn evaluate_kind(&mut self, kind: &ExprKind<'a>, span: Span) -> Result<Value> {
@@ -64,6 +65,8 @@ impl<'a> Checker<'a> {
             "false" => Scalar::Truth(false),
             "replica" => graph.leaf(model::Expr::Replica, Uses::INPUT),
             "replicas" => graph.leaf(model::Expr::Replicas, Uses::INPUT),
+            "running" if self.tree.time.is_none() => Scalar::Truth(false),
+            "running" => graph.push(model::Expr::Running, Facts { uses: Uses::STATE, is_truth: true }),
             other => unreachable!("`{other}` was resolved, and defined before its users"),
         })
     }
@@ -90,7 +93,14 @@ impl<'a> Checker<'a> {
                 (Operator::Compare(_), Some(false)) if compared.is_some() => break,
                 _ => {}
             }
-            let (span, value) = (first.span.to(right.span), self.evaluate(right)?);
+            let (span, always) = (first.span.to(right.span), Guard::default());
+            let guard = match operator {
+                Operator::Or => self.narrow(&always, &result, false, span)?,
+                Operator::And => self.narrow(&always, &result, true, span)?,
+                Operator::Compare(_) if compared.is_some() => self.narrow(&always, &result, true, span)?,
+                _ => always,
+            };
+            let value = self.evaluate_under(&guard, right)?;
             result = match *operator {
                 Operator::Or => self.apply(&[result, value], span, |graph, x| graph.or(x[0], x[1]))?,
                 Operator::And => self.apply(&[result, value], span, |graph, x| graph.and(x[0], x[1]))?,
@@ -114,19 +124,23 @@ impl<'a> Checker<'a> {
 
     fn conditional(&mut self, branches: &[(Expr<'a>, Expr<'a>)], otherwise: &Expr<'a>, span: Span) -> Result<Value> {
         let mut open = Vec::new();
-        let mut last = otherwise;
+        let (mut last, mut undecided) = (otherwise, Guard::default());
         for (condition, value) in branches {
-            let test = self.evaluate(condition)?;
+            let test = self.evaluate_under(&undecided, condition)?;
             match test.as_scalar().and_then(Scalar::settled) {
                 Some(true) => {
                     last = value;
                     break;
                 }
                 Some(false) => self.spend(1)?,
-                None => open.push((test, self.evaluate(value)?, condition.span.to(span))),
+                None => {
+                    let chosen = self.narrow(&undecided, &test, true, condition.span)?;
+                    undecided = self.narrow(&undecided, &test, false, condition.span)?;
+                    open.push((test, self.evaluate_under(&chosen, value)?, condition.span.to(span)));
+                }
             }
         }
-        let last = self.evaluate(last)?;
+        let last = self.evaluate_under(&undecided, last)?;
         open.into_iter().rev().try_fold(last, |otherwise, (test, value, span)| {
             self.apply(&[test, value, otherwise], span, |graph, x| graph.choose(x[0], x[1], x[2]))
         })

@@ -55,11 +55,10 @@ impl Graph {
         id
     }
 
-    fn scalar(&self, id: ExprId) -> Scalar {
-        if let Expr::Number(x) = self.node(id).expr {
-            Scalar::Number(x)
-        } else {
-            Scalar::Node(id, self.facts[id.0 as usize])
+    pub fn scalar(&self, id: ExprId) -> Scalar {
+        match self.node(id).expr {
+            Expr::Number(x) if self.uses(id) == Uses::NOTHING => Scalar::Number(x),
+            _ => Scalar::Node(id, self.facts[id.0 as usize]),
         }
     }
 
@@ -183,7 +182,7 @@ impl Graph {
         self.operation(Expr::Draw(Box::new(Draw { stream: stream.clone(), distribution })), &[], &arguments, false)
     }
 
-    /// The value with each state replaced, folded again. A work list keeps long chains off the stack.
+    /// The value with each state replaced and each queue empty, folded again. A work list keeps long chains off the stack.
     pub fn substitute(&mut self, value: Scalar, states: &[Scalar], done: &mut Rewritten) -> Scalar {
         let Scalar::Node(root, _) = value else { return value };
         let is_pending = |graph: &Self, done: &Rewritten, id| {
@@ -214,6 +213,8 @@ impl Graph {
         self.at(span);
         match expr {
             Expr::State(state) => states[state],
+            Expr::Count(_) => Scalar::Number(0.0),
+            Expr::Running => Scalar::Truth(true),
             Expr::Unary(function, _) => self.unary(function, new[0]),
             Expr::Binary(function, ..) => self.binary(function, new[0], new[1]),
             Expr::Compare(comparison, ..) => self.compare(comparison, new[0], new[1]),

@@ -1,27 +1,33 @@
 //! Finds the names that a piece of syntax mentions and does not bind itself.
 
+use rustc_hash::FxHashMap;
+
 use super::scope::Scope;
 use crate::lang::Result;
 use crate::lang::syntax::{
-    Definition, Dynamic, Expr, ExprKind, Hypothesis, Loop, Meaning, Name, Observed, Reference, Statement, Stepping,
-    TraceTimes, Tree, Trigger,
+    Container, Definition, Dynamic, Expr, ExprKind, Hypothesis, Kind, Loop, Meaning, Name, Observed, Reference,
+    Statement, Stepping, TraceTimes, Tree, Trigger,
 };
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mention {
     Value,
     Call,
+    /// What `push`, `schedule` or the like acts on.
+    Container(Kind),
 }
 
 /// Calls `found` with each mention, and the local names around it.
 pub(super) struct Mentions<'a, F> {
     locals: Scope<'a, ()>,
+    /// The fields of each queue and event, which are known after `where`.
+    fields: FxHashMap<&'a str, Vec<Name<'a>>>,
     found: F,
 }
 
 impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a, F> {
     pub fn new(found: F) -> Self {
-        Self { locals: Scope::default(), found }
+        Self { locals: Scope::default(), fields: FxHashMap::default(), found }
     }
 
     pub fn definition(&mut self, definition: &Definition<'a>) -> Result<()> {
@@ -31,12 +37,20 @@ impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a,
                 function.parameters.iter().for_each(|parameter| this.locals.bind(parameter, ()));
                 this.expression(&function.body)
             }
-            Meaning::Noise(loops) => loops.iter().try_for_each(|head| this.enter(head)),
+            Meaning::Noise(loops) | Meaning::Container(Container { loops, .. }) => {
+                loops.iter().try_for_each(|head| this.enter(head))
+            }
         })
     }
 
     /// Visits the whole tree but its definitions.
     pub fn others(&mut self, tree: &Tree<'a>) -> Result<()> {
+        for Definition { name, meaning } in &tree.definitions {
+            if let Meaning::Container(container) = meaning {
+                self.fields.insert(name.text, container.fields.clone());
+            }
+        }
+        self.all(tree.clock.iter().flat_map(|clock| &clock.interval))?;
         tree.dynamics.iter().try_for_each(|dynamic| self.dynamic(dynamic))?;
         self.all(tree.time.iter().flat_map(|time| [&time.start, &time.extent]))?;
         match tree.method.as_ref().map(|method| &method.stepping) {
@@ -82,14 +96,28 @@ impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a,
     fn dynamic(&mut self, dynamic: &Dynamic<'a>) -> Result<()> {
         match dynamic {
             Dynamic::Equation { state, slope, .. } => self.reference(state).and_then(|()| self.expression(slope)),
-            Dynamic::Handler { trigger: Trigger::At(times), body, .. } => {
-                self.all(times).and_then(|()| self.block(body))
+            Dynamic::Handler { trigger, body, .. } => {
+                self.scoped(|this| this.trigger(trigger).and_then(|()| this.block(body)))
             }
-            Dynamic::Handler { body, .. } => self.block(body),
             Dynamic::For(head, body) => {
                 self.repeated(head, |this| body.iter().try_for_each(|inner| this.dynamic(inner)))
             }
         }
+    }
+
+    fn trigger(&mut self, trigger: &Trigger<'a>) -> Result<()> {
+        match trigger {
+            Trigger::Start | Trigger::Step => {}
+            Trigger::At(times) => self.all(times)?,
+            Trigger::Every { period, from, to } => self.all([period, from].into_iter().chain(to))?,
+            Trigger::When(value) | Trigger::Whenever(value) | Trigger::Rate(value) => self.expression(value)?,
+            Trigger::Event(_, fields) => self.bind(fields),
+        }
+        Ok(())
+    }
+
+    fn bind(&mut self, names: &[Name<'a>]) {
+        names.iter().for_each(|name| self.locals.bind(name.text, ()));
     }
 
     fn block(&mut self, statements: &[Statement<'a>]) -> Result<()> {
@@ -98,17 +126,30 @@ impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a,
 
     fn statement(&mut self, statement: &Statement<'a>) -> Result<()> {
         match statement {
-            Statement::Assign { target, value, .. } => self.reference(target).and_then(|()| self.expression(value)),
-            Statement::Let(name, value) => self.expression(value).map(|()| self.locals.bind(name.text, ())),
-            Statement::If { branches, otherwise } => {
-                for (condition, body) in branches {
-                    self.expression(condition)?;
-                    self.block(body)?;
-                }
-                self.block(otherwise)
-            }
-            Statement::For(head, body) => self.repeated(head, |this| this.block(body)),
+            Statement::Assign { target, .. } => self.value(target.name)?,
+            Statement::Schedule { record, .. } => self.container(Kind::Event, &record.container)?,
+            Statement::Push(record) => self.container(Kind::Queue, &record.container)?,
+            Statement::Discard(kind, container, _) => self.container(*kind, container)?,
+            _ => {}
         }
+        self.all(statement.own_expressions())?;
+        match statement {
+            Statement::Let(names, _) => self.bind(names),
+            Statement::If { branches, otherwise } => {
+                branches.iter().map(|(_, body)| body).chain([otherwise]).try_for_each(|body| self.block(body))?;
+            }
+            Statement::For(head, body) => self.repeated(head, |this| this.block(body))?,
+            Statement::Discard(_, container, condition) => self.scoped(|this| {
+                this.bind(&this.fields.get(container.name.text).cloned().unwrap_or_default());
+                this.all(condition)
+            })?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn container(&mut self, kind: Kind, container: &Reference<'a>) -> Result<()> {
+        (self.found)(container.name, Mention::Container(kind), &self.locals)
     }
 
     pub fn expression(&mut self, expression: &Expr<'a>) -> Result<()> {
@@ -130,7 +171,7 @@ impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a,
         }
     }
 
-    fn all<'e>(&mut self, expressions: impl IntoIterator<Item = &'e Expr<'a>>) -> Result<()>
+    pub fn all<'e>(&mut self, expressions: impl IntoIterator<Item = &'e Expr<'a>>) -> Result<()>
     where
         'a: 'e,
     {

@@ -5,6 +5,7 @@ mod arrays;
 mod builtins;
 mod calls;
 mod changes;
+mod containers;
 mod context;
 mod definitions;
 mod draws;
@@ -12,11 +13,15 @@ mod dynamics;
 mod evaluate;
 mod fold;
 mod graph;
+mod handles;
 mod laws;
 mod mentions;
 mod names;
+mod order;
 mod results;
 mod scope;
+mod statements;
+mod tallies;
 mod time;
 mod traces;
 mod unused;
@@ -26,7 +31,7 @@ use std::path::Path;
 
 use super::Result;
 use super::limits::OPERATIONS;
-use super::model::{Model, Stream};
+use super::model::{Model, Statement, Stream};
 use super::source::{Sources, Span};
 use super::syntax::Tree;
 use context::Context;
@@ -41,6 +46,7 @@ pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources) -> Result<Mode
     let mut checker = Checker::new(tree, sources, names);
     order.into_iter().try_for_each(|definition| checker.define(definition))?;
     checker.time_axis()?;
+    checker.clock()?;
     checker.dynamics(&tree.dynamics)?;
     checker.results()?;
     checker.drop_unused();
@@ -69,11 +75,17 @@ struct Checker<'a> {
     changing: Vec<changes::Changing>,
     traced: Vec<traces::Traced>,
     locals: usize,
+    handles: Vec<handles::Handle>,
+    /// For each definition, whether it is a function that may pop a queue.
+    pops: Vec<bool>,
+    tallied: tallies::Tallied,
 
     scope: Scope<'a, Value>,
     context: Context,
     /// What a draw advances.
     stream: Stream,
+    /// What must run before the present statement, if that may pop a queue.
+    prelude: Option<Vec<Statement>>,
     /// The statement to blame for too much work.
     statement: Span,
     operations: usize,
@@ -119,6 +131,10 @@ impl<'a> Checker<'a> {
             changing: Vec::new(),
             traced: Vec::new(),
             locals: 0,
+            handles: Vec::new(),
+            pops: vec![false; tree.definitions.len()],
+            tallied: tallies::Tallied::default(),
+            prelude: None,
             scope: Scope::default(),
             context: Context::PARAM,
             stream: Stream::Handlers,

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::builtins::{self, CONSTANTS};
 use super::mentions::{Mention, Mentions};
 use super::scope::Scope;
-use crate::lang::syntax::{Definition, Meaning, Name, Role, Tree};
-use crate::lang::wording::{twice, unsupported};
+use crate::lang::syntax::{Definition, Kind, Meaning, Name, Role, Tree};
+use crate::lang::wording::twice;
 use crate::lang::{Diagnostic, Result};
 
 pub(super) struct Names<'a> {
@@ -22,6 +22,9 @@ impl<'a> Names<'a> {
         let mut names = Self { tree, indices: FxHashMap::default(), time };
         for (index, definition) in tree.definitions.iter().enumerate() {
             names.keep_time_visible(definition.name)?;
+            if let Meaning::Container(container) = &definition.meaning {
+                container.fields.iter().try_for_each(|&field| names.keep_time_visible(field))?;
+            }
             if let Some(first) = names.indices.insert(definition.name.text, index) {
                 return Err(declared_twice(&tree.definitions[first], definition));
             }
@@ -32,6 +35,11 @@ impl<'a> Names<'a> {
     /// The position of a name among the definitions, and its definition.
     pub fn get(&self, name: &str) -> Option<(usize, &'a Definition<'a>)> {
         self.indices.get(name).map(|&index| (index, &self.tree.definitions[index]))
+    }
+
+    /// Whether the model has a function of this name, which hides a built-in one.
+    pub fn is_function(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|(_, definition)| serves(definition, Mention::Call))
     }
 
     pub fn keep_time_visible(&self, name: Name) -> Result<()> {
@@ -67,7 +75,7 @@ impl<'a> Names<'a> {
     fn target(&self, name: Name, mention: Mention, locals: &Scope<()>) -> Result<Option<usize>> {
         let own = self.get(name.text);
         match (mention, own) {
-            (_, Some((index, definition))) if kind(definition) == mention => Ok(Some(index)),
+            (_, Some((index, definition))) if serves(definition, mention) => Ok(Some(index)),
             (Mention::Call, _) if builtins::function(name.text).is_some() => Ok(None),
             (Mention::Value, None) if name.text == self.time || CONSTANTS.contains(&name.text) => Ok(None),
             (Mention::Call, _) if own.is_some() || locals.get(name.text).is_some() || name.text == self.time => {
@@ -76,17 +84,15 @@ impl<'a> Names<'a> {
                     "write `{name_text}` alone for its value, `{name_text} * (…)` to multiply, or `{name_text}[i]` for an element"
                 )))
             }
+            (Mention::Container(kind), Some((_, definition))) => Err(wrong_kind(name, definition, kind)),
             (Mention::Value, Some(_)) => Err(not_called(name)),
             _ => Err(self.unknown(name, mention, locals)),
         }
     }
 
     fn unknown(&self, name: Name, mention: Mention, locals: &Scope<()>) -> Diagnostic {
-        if builtins::UNSUPPORTED.contains(&name.text) {
-            return unsupported(name.text, name.span);
-        }
         let mut known: Vec<_> =
-            self.tree.definitions.iter().filter(|d| kind(d) == mention).map(|d| d.name.text).collect();
+            self.tree.definitions.iter().filter(|d| serves(d, mention)).map(|d| d.name.text).collect();
         let (noun, declaration) = match mention {
             Mention::Value => {
                 known.splice(..0, locals.names());
@@ -97,6 +103,8 @@ impl<'a> Names<'a> {
                 known.extend(builtins::function_names());
                 ("function", format!("fn {}(x) = …", name.text))
             }
+            Mention::Container(Kind::Queue) => ("queue", format!("queue {}(came)", name.text)),
+            Mention::Container(Kind::Event) => ("event", format!("event {} {{ … }}", name.text)),
         };
         let error = Diagnostic::new(format!("unknown {noun} `{}`", name.text)).at(name.span);
         if let Some(ours) = builtins::our_spelling(name.text, mention) {
@@ -169,9 +177,20 @@ impl<'a> Names<'a> {
     }
 }
 
-/// How a definition is meant to be mentioned.
-fn kind(definition: &Definition) -> Mention {
-    if matches!(definition.meaning, Meaning::Function(_)) { Mention::Call } else { Mention::Value }
+/// Whether a definition may be mentioned in this way.
+fn serves(definition: &Definition, mention: Mention) -> bool {
+    match (&definition.meaning, mention) {
+        (Meaning::Function(_), _) => mention == Mention::Call,
+        (Meaning::Container(container), Mention::Container(kind)) => container.kind == kind,
+        _ => mention == Mention::Value,
+    }
+}
+
+fn wrong_kind(name: Name, definition: &Definition, wanted: Kind) -> Diagnostic {
+    Diagnostic::new(format!("`{}` is {}, not {}", name.text, definition.meaning.noun(), wanted.noun()))
+        .at(name.span)
+        .also(definition.name.span, "declared here")
+        .help("a queue takes `push`, `pop` and `remove`; an event takes `schedule` and `cancel`")
 }
 
 fn not_called(name: Name) -> Diagnostic {

@@ -37,7 +37,8 @@ impl<'a> Checker<'a> {
         tree.regressions.iter().try_for_each(|regression| self.regression(regression, &mut positions))?;
         tree.tests.iter().try_for_each(|test| self.test(test, &mut positions))?;
         self.traced_values()?;
-        if self.model.outputs.is_empty() && self.traced.is_empty() {
+        self.settle_tallies()?;
+        if self.model.outputs.is_empty() && self.traced.is_empty() && self.model.tallies.is_empty() {
             let error = Diagnostic::new(format!("{} asks for no results", self.sources.name(0)));
             return Err(error.help("add `output x` for a value at the end, or `trace x` for its history"));
         }
@@ -55,10 +56,7 @@ impl<'a> Checker<'a> {
         let whole = self
             .evaluate_in(Context::RESULT, &Expr { kind: ExprKind::Name(reference.name), span: reference.name.span })?;
         let value = self.fixed_part(whole, reference)?;
-        let mut name = reference.name.text.to_owned();
-        for index in &reference.indices {
-            name += &format!("[{}]", self.constant("an index", index)?.round().abs());
-        }
+        let name = self.element_name(reference)?;
         self.spend(value.size())?;
         let mut filters = Vec::new();
         if let Some(filter) = filter {
@@ -80,7 +78,18 @@ impl<'a> Checker<'a> {
         Ok(value.named(&name).into_iter().map(observable).collect())
     }
 
-    fn is_condition(&self, scalar: Scalar) -> bool {
+    /// What results call a reference whose indices are constant.
+    pub(super) fn element_name(&mut self, reference: &Reference<'a>) -> Result<String> {
+        let mut name = reference.name.text.to_owned();
+        for index in &reference.indices {
+            let (what, x) = ("an index", self.constant("this index", index)?);
+            require(x > -0.5 && fold::whole(x).is_some(), what, "a whole number, 0 or more", x, index.span)?;
+            name += &format!("[{}]", x.round().abs());
+        }
+        Ok(name)
+    }
+
+    pub(super) fn is_condition(&self, scalar: Scalar) -> bool {
         match scalar {
             Scalar::Node(id, facts) => match self.graph.node(id).expr {
                 model::Expr::State(state) => self.holds_truth[state],

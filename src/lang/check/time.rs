@@ -3,11 +3,11 @@
 use super::context::{Context, known, require};
 use super::value::{Scalar, Uses};
 use super::{Checker, fold};
-use crate::lang::limits::FIXED_STEPS;
+use crate::lang::limits::{CLOCK_EDGES, FIXED_STEPS};
 use crate::lang::model::{Binary, Expr, Method, Scheme, Solver, TimeAxis, Trigger};
 use crate::lang::source::Span;
 use crate::lang::syntax::{self, Stepping};
-use crate::lang::wording::{number, unsupported};
+use crate::lang::wording::number;
 use crate::lang::{Diagnostic, Result};
 
 const DEFAULT_RTOL: f64 = 1e-6;
@@ -18,7 +18,7 @@ const DEFAULT_METHOD: Method = Method::Adaptive { solver: Solver::Auto, rtol: DE
 pub(super) struct Run {
     start: f64,
     direction: f64,
-    /// `None` if it uses inputs.
+    /// `None` if it uses inputs, or is infinite.
     pub length: Option<f64>,
     span: Span,
 }
@@ -68,6 +68,7 @@ impl<'a> Checker<'a> {
         self.require_time(what, span)?;
         let axis = self.model.time.as_ref().expect("the axis is checked before whatever lies on it");
         let length = if let Expr::Number(length) = self.graph.node(axis.length).expr { Some(length) } else { None };
+        let length = length.filter(|length| length.is_finite());
         Ok(Run { start: axis.start, direction: if axis.falling { -1.0 } else { 1.0 }, length, span: axis.span })
     }
 
@@ -93,9 +94,7 @@ impl<'a> Checker<'a> {
         let mut falling = false;
         if length.facts().uses == Uses::NOTHING {
             let signed = known(length, what, span)?;
-            if signed.is_infinite() {
-                return Err(unsupported("time … inf", span).help("give the run an end"));
-            } else if time.is_duration {
+            if time.is_duration {
                 require(signed > 0.0, what, "positive", signed, span)?;
             } else if signed == 0.0 {
                 return Err(
@@ -108,6 +107,19 @@ impl<'a> Checker<'a> {
         let length = self.graph.at(span).id(length);
         self.model.time =
             Some(TimeAxis { name, unit, span: time.span, start, length, falling, method: None, interval: None });
+        Ok(())
+    }
+
+    pub(super) fn clock(&mut self) -> Result<()> {
+        let Some(clock) = &self.tree.clock else { return Ok(()) };
+        self.statement = clock.span;
+        let run = self.run("a clock", clock.span)?;
+        let Some(written) = &clock.interval else { return Ok(()) };
+        let interval = self.positive("the interval of a clock", written)?;
+        CLOCK_EDGES
+            .admit(run.length.map_or(1.0, |length| intervals(length, interval)), written.span)
+            .map_err(|error| error.help("choose a longer interval, or `clock next`"))?;
+        self.model.time.iter_mut().for_each(|axis| axis.interval = Some(interval));
         Ok(())
     }
 
@@ -137,7 +149,8 @@ impl<'a> Checker<'a> {
             return Err(blame(error, "this chooses its own steps").help("write a method such as `method rk4 dt 0.01`"));
         }
         let gathered = self.model.aggregates.iter().flat_map(|aggregate| [Some(aggregate.value), aggregate.filter]);
-        let flows = equations().next().is_some() || gathered.flatten().any(|id| self.graph.uses(id).any_of(Uses::TIME));
+        let watched = gathered.chain(self.model.handlers.iter().map(|handler| handler.trigger.watched()));
+        let flows = equations().next().is_some() || watched.flatten().any(|id| self.graph.uses(id).any_of(Uses::TIME));
         if let Some(axis) = &mut self.model.time {
             axis.method = (is_fixed || flows).then_some(method);
         }

@@ -25,6 +25,10 @@ impl Uses {
     pub const AGGREGATE: Self = Self(1 << 6);
     pub const NOISE: Self = Self(1 << 7);
     pub const NONLINEAR_NOISE: Self = Self(1 << 8);
+    /// The length of a queue, which a `pop` changes in the middle of a statement. It comes with `STATE`.
+    pub const LENGTH: Self = Self(1 << 9);
+    /// A queue, an event or a table itself, which is no number and only some functions take.
+    pub const HANDLE: Self = Self(1 << 10);
 
     pub const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)

@@ -5,30 +5,21 @@ use super::expressions::is_operator;
 use crate::lang::lexer::{Token, foreign_derivative};
 use crate::lang::model::{Scheme, Solver};
 use crate::lang::source::Span;
-use crate::lang::syntax::{Definition, Dynamic, ExprKind, Function, Meaning, Method, Name, Role, Stepping, Time};
-use crate::lang::wording::{twice, unsupported};
+use crate::lang::syntax::{
+    Clock, Container, Definition, Dynamic, ExprKind, Function, Kind, Meaning, Method, Name, Reference, Role, Stepping,
+    Time,
+};
+use crate::lang::wording::twice;
 use crate::lang::{Diagnostic, Result};
 
-const KEYWORDS: [&str; 16] = [
-    "param",
-    "input",
-    "state",
-    "noise",
-    "fn",
-    "time",
-    "method",
-    "start",
-    "step",
-    "at",
-    "output",
-    "trace",
-    "quantiles",
-    "density",
-    "regress",
-    "test",
-];
+const VALUES: [&str; 6] = ["param", "input", "state", "noise", "fn", "queue"];
+const TIMING: [&str; 3] = ["time", "method", "clock"];
+const HANDLERS: [&str; 8] = ["start", "step", "at", "every", "when", "whenever", "rate", "event"];
+const RESULTS: [&str; 6] = ["output", "trace", "quantiles", "density", "regress", "test"];
 
-const UNSUPPORTED: [&str; 8] = ["table", "queue", "event", "every", "when", "whenever", "rate", "clock"];
+fn keywords<'a>() -> impl Iterator<Item = &'a str> {
+    VALUES.into_iter().chain(TIMING).chain(HANDLERS).chain(RESULTS)
+}
 
 #[derive(Clone, Copy)]
 enum Family {
@@ -64,16 +55,19 @@ impl<'s> Parser<'s, '_> {
             Token::Symbol("for") if !self.is(1, "=") => dynamics.push(self.repetition()?),
             Token::Name(_) if self.is(1, "=") => return self.single(start, |parser| parser.values(Role::Formula)),
             Token::Name("d") if self.is(1, "/") && self.is(2, "dt") => dynamics.extend(self.list(Self::equation)?),
-            Token::Name("start" | "step" | "at") => dynamics.push(self.handler()?),
+            Token::Name(keyword) if HANDLERS.contains(&keyword) => dynamics.push(self.handler()?),
             Token::Name("noise") => {
                 self.advance();
                 self.list(Self::noise)?;
             }
-            Token::Name(keyword) if KEYWORDS.contains(&keyword) => {
+            Token::Name("queue") => {
+                self.advance();
+                self.list(|parser| parser.container(Kind::Queue))?;
+            }
+            Token::Name(keyword) if keywords().any(|known| known == keyword) => {
                 self.advance();
                 return self.single(start, |parser| parser.after_keyword(keyword, start));
             }
-            Token::Name(keyword) if UNSUPPORTED.contains(&keyword) => return Err(unsupported(keyword, start)),
             Token::Name(word) => return Err(self.unknown_statement(word)),
             _ => return Err(self.not_a_statement()),
         }
@@ -85,7 +79,7 @@ impl<'s> Parser<'s, '_> {
         if self.loops.is_empty() {
             return statement(self);
         }
-        Err(Diagnostic::new("`for` repeats only `d/dt`, handlers and `noise`")
+        Err(Diagnostic::new("`for` repeats only `d/dt`, handlers, `noise` and `queue`")
             .label(start, "this cannot be repeated")
             .help("declare an array outside the loop, as in `v = [2 * x[i] for i in 0..n]`"))
     }
@@ -98,6 +92,7 @@ impl<'s> Parser<'s, '_> {
             "fn" => self.list(Self::function).map(drop),
             "time" => self.time(start),
             "method" => self.method(start),
+            "clock" => self.clock(start),
             "output" => self.output(),
             "trace" => self.trace(start),
             "quantiles" => self.quantiles(),
@@ -139,12 +134,7 @@ impl<'s> Parser<'s, '_> {
         self.expect("(").map_err(form)?;
         let parameters = if self.is(0, ")") { Vec::new() } else { self.list(Self::name)? };
         self.expect(")").and_then(|()| self.expect("=")).map_err(form)?;
-        let mut seen = rustc_hash::FxHashMap::default();
-        for parameter in &parameters {
-            if let Some(first) = seen.insert(parameter.text, parameter.span) {
-                return Err(twice(format!("two arguments are called `{}`", parameter.text), first, parameter.span));
-            }
-        }
+        all_different(&parameters, "arguments")?;
         let parameters = parameters.iter().map(|parameter| parameter.text).collect();
         let meaning = Meaning::Function(Function { parameters, body: self.expression()? });
         self.tree.definitions.push(Definition { name, meaning });
@@ -152,20 +142,36 @@ impl<'s> Parser<'s, '_> {
     }
 
     fn noise(&mut self) -> Result<()> {
-        let noise = self.reference()?;
+        let name = self.repeated_name("noise", "a noise")?.name;
+        self.tree.definitions.push(Definition { name, meaning: Meaning::Noise(self.loops.clone()) });
+        Ok(())
+    }
+
+    /// Declares a queue or an event, and gives its name and its fields.
+    pub(super) fn container(&mut self, kind: Kind) -> Result<(Reference<'s>, Vec<Name<'s>>)> {
+        let declared = self.repeated_name(if kind == Kind::Queue { "queue" } else { "event" }, kind.noun())?;
+        let fields = self.parenthesised(Self::name)?;
+        all_different(&fields, "fields")?;
+        let meaning = Meaning::Container(Container { kind, fields: fields.clone(), loops: self.loops.clone() });
+        self.tree.definitions.push(Definition { name: declared.name, meaning });
+        Ok((declared, fields))
+    }
+
+    /// A name whose indices are the variables of the loops around it.
+    fn repeated_name(&mut self, keyword: &str, noun: &str) -> Result<Reference<'s>> {
+        let declared = self.reference()?;
         let variables = || self.loops.iter().map(|head| head.variable.text);
         let indices =
-            noise.indices.iter().map(|index| if let ExprKind::Name(name) = index.kind { name.text } else { "" });
-        if !indices.eq(variables()) {
-            let name = noise.name.text;
-            let advice = match variables().map(|variable| format!("[{variable}]")).collect::<String>() {
-                indices if indices.is_empty() => format!("write `for i in 0..n {{ noise {name}[i] }}`"),
-                indices => format!("write `noise {name}{indices}`, or declare one shared noise outside the loop"),
-            };
-            return Err(Diagnostic::new("a noise has one index for each loop around it").at(noise.span).help(advice));
+            declared.indices.iter().map(|index| if let ExprKind::Name(name) = index.kind { name.text } else { "" });
+        if indices.eq(variables()) {
+            return Ok(declared);
         }
-        self.tree.definitions.push(Definition { name: noise.name, meaning: Meaning::Noise(self.loops.clone()) });
-        Ok(())
+        let name = declared.name.text;
+        let advice = match variables().map(|variable| format!("[{variable}]")).collect::<String>() {
+            indices if indices.is_empty() => format!("write `for i in 0..n {{ {keyword} {name}[i] }}`"),
+            indices => format!("write `{keyword} {name}{indices}`, or declare one shared {keyword} outside the loop"),
+        };
+        Err(Diagnostic::new(format!("{noun} has one index for each loop around it")).at(declared.span).help(advice))
     }
 
     fn equation(&mut self) -> Result<Dynamic<'s>> {
@@ -240,6 +246,15 @@ impl<'s> Parser<'s, '_> {
         only_one("method", earlier.map(|method| method.span), span)
     }
 
+    fn clock(&mut self, keyword: Span) -> Result<()> {
+        let form = |error: Diagnostic| error.help("`clock fixed 0.5` groups the events of each interval of 0.5");
+        let is_fixed = self.choice("a clock", &[("next", false), ("fixed", true)])?;
+        let interval = is_fixed.then(|| self.expression()).transpose().map_err(form)?;
+        let span = self.since(keyword);
+        let earlier = self.tree.clock.replace(Clock { interval, span });
+        only_one("clock", earlier.map(|clock| clock.span), span)
+    }
+
     /// The error for a statement that starts with a name, and is not a formula.
     fn unknown_statement(&self, word: &str) -> Diagnostic {
         let span = self.span();
@@ -263,10 +278,13 @@ impl<'s> Parser<'s, '_> {
             ("print" | "plot", _) => {
                 error.help("write `output x` for the value at the end, or `trace x` for its history")
             }
+            ("schedule" | "cancel" | "push" | "remove" | "tally" | "stop" | "fail", _) => {
+                error.help(format!("`{word}` belongs in a handler, such as `start {{ … }}` or `when x < 0 {{ … }}`"))
+            }
             (_, Token::Symbol("(")) => error.help(format!("to declare a function, write `fn {word}(x) = …`")),
             (_, Token::Symbol("[")) => error.help(format!("declare an array whole: `{word} = [… for i in 0..n]`")),
             (_, Token::Symbol("+=" | "-=" | "*=" | "/=")) => error.help("assign in a handler, such as `step { … }`"),
-            _ => error.suggest(word, KEYWORDS).help(format!("a formula is `{word} = …`")),
+            _ => error.suggest(word, keywords()).help(format!("a formula is `{word} = …`")),
         }
     }
 
@@ -284,6 +302,14 @@ impl<'s> Parser<'s, '_> {
             _ => error,
         }
     }
+}
+
+fn all_different(names: &[Name], plural: &str) -> Result<()> {
+    let mut seen = rustc_hash::FxHashMap::default();
+    names.iter().try_for_each(|name| match seen.insert(name.text, name.span) {
+        Some(first) => Err(twice(format!("two {plural} are called `{}`", name.text), first, name.span)),
+        None => Ok(()),
+    })
 }
 
 /// Refuses a second statement of a kind in one source. One from a later source replaces the first.

@@ -1,11 +1,10 @@
 //! Handlers, and the statements inside them.
 
 use super::Parser;
-use crate::lang::Result;
 use crate::lang::lexer::Token;
 use crate::lang::model::Binary;
-use crate::lang::syntax::{Dynamic, Statement, Trigger};
-use crate::lang::wording::unsupported;
+use crate::lang::syntax::{Dynamic, Expr, ExprKind, Kind, Record, Statement, Trigger};
+use crate::lang::{Diagnostic, Result};
 
 const ASSIGNMENTS: [(&str, Option<Binary>); 5] = [
     ("=", None),
@@ -15,7 +14,7 @@ const ASSIGNMENTS: [(&str, Option<Binary>); 5] = [
     ("/=", Some(Binary::Div)),
 ];
 
-const UNSUPPORTED: [&str; 7] = ["schedule", "cancel", "push", "remove", "tally", "stop", "fail"];
+const KEYWORDS: [&str; 9] = ["let", "schedule", "cancel", "push", "pop", "remove", "tally", "stop", "fail"];
 
 impl<'s> Parser<'s, '_> {
     pub(super) fn handler(&mut self) -> Result<Dynamic<'s>> {
@@ -23,10 +22,29 @@ impl<'s> Parser<'s, '_> {
         let trigger = match keyword.text {
             "start" => Trigger::Start,
             "step" => Trigger::Step,
-            _ => Trigger::At(self.list(Self::expression)?),
+            "at" => Trigger::At(self.list(Self::expression)?),
+            "every" => self.every()?,
+            "when" => Trigger::When(self.expression()?),
+            "whenever" => Trigger::Whenever(self.expression()?),
+            "rate" => Trigger::Rate(self.expression()?),
+            _ => self.container(Kind::Event).map(|(event, fields)| Trigger::Event(event, fields))?,
         };
         let span = self.since(keyword.span);
         Ok(Dynamic::Handler { trigger, body: self.body()?, span })
+    }
+
+    fn every(&mut self) -> Result<Trigger<'s>> {
+        let period = self.expression()?;
+        if !self.eat("from") {
+            let written = self.sources.snippet(period.span);
+            return Err(Diagnostic::new("does this `every` run at the start too?")
+                .label(period.span, "`from` and the first time must follow")
+                .help(format!(
+                    "if time starts at 0, write `every {written} from 0` to include the start, or `every {written} from {written}` to leave it out"
+                )));
+        }
+        let from = self.expression()?;
+        Ok(Trigger::Every { period, from, to: self.eat("to").then(|| self.expression()).transpose()? })
     }
 
     fn body(&mut self) -> Result<Vec<Statement<'s>>> {
@@ -39,23 +57,77 @@ impl<'s> Parser<'s, '_> {
         let is_assignment = self.is(1, "[") || ASSIGNMENTS.iter().any(|(symbol, _)| self.is(1, symbol));
         match self.peek(0) {
             Token::Name(_) if is_assignment => self.assignment(),
-            Token::Name("let") => {
-                self.advance();
-                let name = self.name()?;
-                self.expect("=")?;
-                Ok(Statement::Let(name, self.expression()?))
-            }
+            Token::Name("pop") => self.bare_pop(),
+            Token::Name(keyword) if KEYWORDS.contains(&keyword) => self.action(),
             Token::Symbol("if") => self.branches(),
             Token::Symbol("for") => {
                 self.advance();
                 Ok(Statement::For(self.loop_head()?, self.body()?))
             }
-            Token::Name(keyword) if UNSUPPORTED.contains(&keyword) => Err(unsupported(keyword, self.span())),
             Token::Name("elif" | "elseif") => Err(self.expected("a statement").help("write `else if`")),
-            Token::Name(_) => Err(self
-                .expected("an assignment, `let`, `if` or `for`")
+            Token::Name(word) => Err(self
+                .expected("a handler's statement")
+                .suggest(word, KEYWORDS)
                 .help("a handler holds statements such as `x += 1`; declarations and `d/dt` go outside its braces")),
             _ => Err(self.not_a_statement()),
+        }
+    }
+
+    /// A statement that starts with a keyword.
+    fn action(&mut self) -> Result<Statement<'s>> {
+        let keyword = self.name()?;
+        Ok(match keyword.text {
+            "let" => {
+                let names = self.list(Self::name)?;
+                self.expect("=")?;
+                Statement::Let(names, self.expression()?)
+            }
+            "schedule" => self.schedule().map_err(|error| {
+                error.help("write `schedule leave after 3`, or `schedule leave(x) at 17` for an event with a field")
+            })?,
+            "push" => Statement::Push(self.record().map_err(|error| error.help("write `push line(t, x)`"))?),
+            "cancel" => Statement::Discard(Kind::Event, self.reference()?, self.filter()?),
+            "remove" => Statement::Discard(Kind::Queue, self.reference()?, self.filter()?),
+            "tally" => self.tally().map_err(|error| error.help("write `tally wait = t - came`"))?,
+            "stop" => Statement::Stop,
+            _ => {
+                let why = self.quoted().map_err(|error| error.help("say why, as in `fail \"the tank ran dry\"`"))?;
+                Statement::Fail(why.text, self.since(keyword.span))
+            }
+        })
+    }
+
+    fn schedule(&mut self) -> Result<Statement<'s>> {
+        let record = self.record()?;
+        let is_delay = self.eat("after");
+        if !is_delay && !self.eat("at") {
+            return Err(self.expected("`after` or `at`"));
+        }
+        Ok(Statement::Schedule { record, due: self.expression()?, is_delay })
+    }
+
+    fn record(&mut self) -> Result<Record<'s>> {
+        let container = self.reference()?;
+        let fields = self.parenthesised(Self::expression)?;
+        Ok(Record { span: self.since(container.span), container, fields })
+    }
+
+    fn tally(&mut self) -> Result<Statement<'s>> {
+        let tally = self.reference()?;
+        if self.is_at_statement_end() && tally.indices.is_empty() {
+            let value = Expr { kind: ExprKind::Name(tally.name), span: tally.span };
+            return Ok(Statement::Tally(tally, value));
+        }
+        self.expect("=")?;
+        Ok(Statement::Tally(tally, self.expression()?))
+    }
+
+    fn bare_pop(&mut self) -> Result<Statement<'s>> {
+        match self.expression()? {
+            pop @ Expr { kind: ExprKind::Call(_), .. } => Ok(Statement::Pop(pop)),
+            other => Err(Diagnostic::new("this is not a statement")
+                .at(other.span)
+                .help("write `let came = pop(line)`, or `pop(line)` alone to drop the first record")),
         }
     }
 

@@ -103,6 +103,14 @@ impl<'s> Parser<'s, '_> {
         }
     }
 
+    /// A text in quotes. The span covers them too.
+    fn quoted(&mut self) -> Result<Name<'s>> {
+        match self.peek(0) {
+            Token::Quoted(text) => Ok(Name { text, span: self.advance() }),
+            _ => Err(self.expected("a text in quotes")),
+        }
+    }
+
     /// One of a fixed set of words, such as the names of the methods.
     fn choice<T: Copy>(&mut self, what: &str, choices: &[(&str, T)]) -> Result<T> {
         if let Some(&(_, choice)) = choices.iter().find(|(word, _)| self.is(0, word)) {
@@ -126,6 +134,16 @@ impl<'s> Parser<'s, '_> {
             items.push(item(self)?);
         }
         Ok(items)
+    }
+
+    /// A list in parentheses, which may be empty or left out.
+    fn parenthesised<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let opening = self.span();
+        if !self.eat("(") || self.eat(")") {
+            return Ok(Vec::new());
+        }
+        let items = self.list(item)?;
+        self.close(")", opening).map(|()| items)
     }
 
     /// Reads an option after its keyword, which has just been taken.

@@ -1,0 +1,278 @@
+//! Queues and the calendars of events: what puts records in, takes them out and asks about them.
+
+use super::Checker;
+use super::context::Context;
+use super::handles::Handle;
+use super::statements::{assign, choose};
+use super::value::{Facts, Scalar, Uses, Value};
+use crate::lang::model::{self, Comparison, Due, ExprId, Statement};
+use crate::lang::source::Span;
+use crate::lang::syntax::{Call, Container, Expr, ExprKind, Kind, Meaning, Name, Record, Reference};
+use crate::lang::wording::{count, list};
+use crate::lang::{Diagnostic, Result};
+
+/// The container that an expression names.
+struct Target {
+    /// Only one, unless there is an index. At least one is declared, and all have the same fields.
+    candidates: Vec<Option<usize>>,
+    /// Known at run time.
+    index: Option<Scalar>,
+    span: Span,
+}
+
+impl<'a> Checker<'a> {
+    /// Declares one container. It has no name if it only fills a place in an array.
+    pub(super) fn container(&mut self, container: &Container, name: Option<String>, span: Span) -> Scalar {
+        let number = name.map(|name| {
+            let fields = container.fields.iter().map(|field| field.text.to_owned()).collect();
+            self.model.containers.push(model::Container {
+                name,
+                span,
+                fields,
+                is_calendar: container.kind == Kind::Event,
+            });
+            self.model.containers.len() - 1
+        });
+        self.new_handle(Handle::Container(container.kind, number), span)
+    }
+
+    /// The calendar of the event whose handler this is.
+    pub(super) fn own_calendar(&mut self, event: &Reference<'a>) -> Result<usize> {
+        let target = self.one_target(Kind::Event, event)?;
+        Ok(target.candidates[0].expect("a constant target is declared"))
+    }
+
+    /// Gives each field a local, and binds its name to that.
+    pub(super) fn bind_fields(&mut self, fields: &[Name<'a>]) -> Vec<usize> {
+        let bind = |field: &Name<'a>| {
+            let (local, value) = self.new_local(field.span, Facts::default());
+            self.scope.bind(field.text, value.into());
+            local
+        };
+        fields.iter().map(bind).collect()
+    }
+
+    pub(super) fn push(&mut self, record: &Record<'a>) -> Result<Vec<Statement>> {
+        let (target, fields) = self.record(Kind::Queue, record)?;
+        self.dispatch(&target, |queue| Statement::Push { queue, fields: fields.clone() })
+    }
+
+    pub(super) fn schedule_event(
+        &mut self,
+        record: &Record<'a>,
+        due: &Expr<'a>,
+        is_delay: bool,
+    ) -> Result<Vec<Statement>> {
+        let (target, fields) = self.record(Kind::Event, record)?;
+        let due = if is_delay {
+            Due::After(self.ruled(Context::HANDLER, "a delay", "0 or more", |delay| delay >= 0.0, due)?)
+        } else {
+            Due::At(self.ruled(Context::HANDLER, "the time of an event", "a number", |_| true, due)?)
+        };
+        self.dispatch(&target, |calendar| Statement::Schedule { calendar, fields: fields.clone(), due })
+    }
+
+    /// `cancel` or `remove`. An array means each of its elements.
+    pub(super) fn discard(
+        &mut self,
+        kind: Kind,
+        reference: &Reference<'a>,
+        filter: Option<&Expr<'a>>,
+    ) -> Result<Vec<Statement>> {
+        let handles = self.referenced(reference)?;
+        let (mut fields, mut condition) = (Vec::new(), None);
+        if let Some(filter) = filter {
+            let Some(Meaning::Container(container)) = self.names.get(reference.name.text).map(|(_, it)| &it.meaning)
+            else {
+                unreachable!("the name was resolved")
+            };
+            let mark = self.scope.mark();
+            fields = self.bind_fields(&container.fields);
+            let test =
+                |checker: &mut Self| checker.ruled(Context::HANDLER, "a condition", "a number", |_| true, filter);
+            condition = Some(self.with_prelude(None, test)?.1);
+            self.scope.unbind(mark);
+        }
+        let mut statements = Vec::new();
+        for handle in handles.scalars() {
+            if handles.items().is_none() || !self.is_gap(handle) {
+                let target = self.target(kind, handle, reference.span)?;
+                statements.extend(self.dispatch(&target, |container| Statement::Discard {
+                    container,
+                    fields: fields.clone(),
+                    condition,
+                })?);
+            }
+        }
+        Ok(statements)
+    }
+
+    /// The call, if the expression is one of the built-in `pop`.
+    pub(super) fn as_pop<'e>(&self, expression: &'e Expr<'a>) -> Option<&'e Call<'a>> {
+        match &expression.kind {
+            ExprKind::Call(call) if call.function.text == "pop" && !self.names.is_function("pop") => Some(call),
+            _ => None,
+        }
+    }
+
+    /// The fields of the first record, which must be as many as are `wanted`.
+    pub(super) fn pop(&mut self, call: &Call<'a>, wanted: Option<usize>) -> Result<Vec<Scalar>> {
+        let span = call.span;
+        if self.prelude.is_none() {
+            return Err(Diagnostic::new("`pop` changes its queue, so only a handler's statement may call it")
+                .at(span)
+                .help("pop in a handler, as in `let came = pop(line)`, and keep in a state what is needed later"));
+        }
+        let queue = self.arguments(call, &["queue"])?.remove(0);
+        let target = self.single(Kind::Queue, &queue, call.arguments[0].value.span)?;
+        let queue = self.declaration(&target);
+        if wanted.is_some_and(|wanted| wanted != queue.fields.len()) {
+            let (names, written) = (queue.fields.join(", "), self.sources.snippet(span));
+            let statement = if names.is_empty() { written.to_owned() } else { format!("let {names} = {written}") };
+            return Err(self
+                .other_fields(&target, span, "takes", wanted.unwrap_or(0))
+                .help(format!("write `{statement}`")));
+        }
+        let (fields, values): (Vec<_>, _) =
+            (0..queue.fields.len()).map(|_| self.new_local(span, Facts::default())).unzip();
+        let pop = self.dispatch(&target, |queue| Statement::Pop { queue, fields: fields.clone(), span })?;
+        self.prelude.get_or_insert_default().extend(pop);
+        Ok(values)
+    }
+
+    pub(super) fn queue_length(&mut self, queue: Scalar, call: &Call<'a>) -> Result<Scalar> {
+        let target = self.target(Kind::Queue, queue, call.arguments[0].value.span)?;
+        self.ask(&target, model::Expr::Count, Uses::STATE | Uses::LENGTH, call.span)
+    }
+
+    /// `pending` or `remaining`, of one event or of each in an array.
+    pub(super) fn ask_calendar(
+        &mut self,
+        call: &Call<'a>,
+        question: fn(usize) -> model::Expr,
+        uses: Uses,
+    ) -> Result<Value> {
+        let events = self.arguments(call, &["event"])?;
+        let (span, is_array) = (call.arguments[0].value.span, events[0].items().is_some());
+        self.elementwise(&events, call.span, |checker, x| {
+            if is_array && checker.is_gap(x[0]) {
+                return Ok(when_empty(question));
+            }
+            let target = checker.target(Kind::Event, x[0], span)?;
+            checker.ask(&target, question, uses, call.span)
+        })
+    }
+
+    fn ask(&mut self, target: &Target, question: fn(usize) -> model::Expr, uses: Uses, span: Span) -> Result<Scalar> {
+        self.spend(target.candidates.len())?;
+        let graph = self.graph.at(span);
+        let answer =
+            |container: &Option<usize>| container.map_or(when_empty(question), |it| graph.leaf(question(it), uses));
+        let answers: Vec<_> = target.candidates.iter().map(answer).collect();
+        Ok(target.index.map_or(answers[0], |index| graph.element(&answers, index)))
+    }
+
+    fn record(&mut self, kind: Kind, record: &Record<'a>) -> Result<(Target, Vec<ExprId>)> {
+        let target = self.one_target(kind, &record.container)?;
+        let declared = &self.declaration(&target).fields;
+        if declared.len() != record.fields.len() {
+            let name = self.sources.snippet(record.container.span);
+            let form = if declared.is_empty() { name.to_owned() } else { format!("{name}({})", declared.join(", ")) };
+            return Err(self
+                .other_fields(&target, record.span, "gives", record.fields.len())
+                .help(format!("write `{form}`")));
+        }
+        let field = |field| self.ruled(Context::HANDLER, "a field", "a number", |_| true, field);
+        Ok((target, record.fields.iter().map(field).collect::<Result<_>>()?))
+    }
+
+    fn other_fields(&self, target: &Target, span: Span, verb: &str, written: usize) -> Diagnostic {
+        let container = self.declaration(target);
+        let name = self.sources.snippet(container.span);
+        let fields = match &container.fields[..] {
+            [] => "no fields".to_owned(),
+            fields => format!("{}: {}", count(fields.len(), "field"), list(fields.iter().map(String::as_str), "and")),
+        };
+        Diagnostic::new(format!("`{name}` has {fields}"))
+            .label(span, format!("this {verb} {}", count(written, "value")))
+    }
+
+    /// Does something to the target. An index that is known at run time is compared with each in turn.
+    fn dispatch(&mut self, target: &Target, action: impl Fn(usize) -> Statement) -> Result<Vec<Statement>> {
+        self.spend(target.candidates.len() * (1 + self.declaration(target).fields.len()))?;
+        let Some(index) = target.index else {
+            return Ok(target.candidates.iter().flatten().map(|&it| action(it)).collect());
+        };
+        let (span, mut stores) = (target.span, Vec::new());
+        self.permit_at(Context::HANDLER, &index.into(), span)?;
+        let index = self.keep(index, span, &mut stores);
+        let graph = self.graph.at(span);
+        let branch = |(position, container): (usize, &Option<usize>)| {
+            let is_chosen = graph.compare(Comparison::Equal, index, Scalar::Number(position as f64));
+            Some((graph.id(is_chosen), vec![action((*container)?)]))
+        };
+        let branches = target.candidates.iter().enumerate().filter_map(branch).collect();
+        let otherwise = vec![Statement::Fail { why: "an index is out of range".to_owned(), span }];
+        Ok(assign(stores).into_iter().chain(choose(branches, otherwise)).collect())
+    }
+
+    /// The handles that a statement names. No local name hides them.
+    fn referenced(&mut self, reference: &Reference<'a>) -> Result<Value> {
+        let whole = self.names.get(reference.name.text).and_then(|(index, _)| self.values[index].clone());
+        let selection = self.select(whole.expect("the name was resolved"), reference.name.span, &reference.indices)?;
+        self.read(&selection, reference.span)
+    }
+
+    fn one_target(&mut self, kind: Kind, reference: &Reference<'a>) -> Result<Target> {
+        let handles = self.referenced(reference)?;
+        self.single(kind, &handles, reference.span)
+    }
+
+    fn single(&self, kind: Kind, value: &Value, span: Span) -> Result<Target> {
+        let handle = value.as_scalar().ok_or_else(|| {
+            Diagnostic::new(format!("expected {}, but this is {}", kind.noun(), value.shape()))
+                .at(span)
+                .help(format!("pick one, as in `{}[0]`", self.sources.snippet(span)))
+        });
+        self.target(kind, handle?, span)
+    }
+
+    fn target(&self, kind: Kind, handle: Scalar, span: Span) -> Result<Target> {
+        let (mut handles, mut index) = (vec![handle], None);
+        if let Scalar::Node(id, _) = handle
+            && let model::Expr::Element { of, index: varying } = &self.graph.node(id).expr
+        {
+            (handles, index) =
+                (of.iter().map(|&id| self.graph.scalar(id)).collect(), Some(self.graph.scalar(*varying)));
+        }
+        let written = self.sources.snippet(span);
+        let candidate = |handle| match self.handle(handle) {
+            Some(Handle::Container(found, container)) if found == kind => Ok(container),
+            _ => Err(Diagnostic::new(format!("`{written}` is not {}", kind.noun()))
+                .at(span)
+                .help("`len` and `pop` take a queue; `pending` and `remaining` take an event")),
+        };
+        let candidates = handles.into_iter().map(candidate).collect::<Result<Vec<_>>>()?;
+        let mut widths = candidates.iter().flatten().map(|&container| self.model.containers[container].fields.len());
+        match widths.next() {
+            None => Err(Diagnostic::new(format!("`{written}` is not declared")).label(span, "its loop starts later")),
+            Some(first) if widths.any(|width| width != first) => {
+                Err(Diagnostic::new("an index cannot choose among records with different fields").at(span))
+            }
+            Some(_) => Ok(Target { candidates, index, span }),
+        }
+    }
+
+    fn declaration(&self, target: &Target) -> &model::Container {
+        &self.model.containers[*target.candidates.iter().flatten().next().expect("one is declared")]
+    }
+
+    fn is_gap(&self, handle: Scalar) -> bool {
+        matches!(self.handle(handle), Some(Handle::Container(_, None)))
+    }
+}
+
+/// The answer for a container that never holds anything.
+fn when_empty(question: fn(usize) -> model::Expr) -> Scalar {
+    Scalar::Number(if matches!(question(0), model::Expr::Remaining(_)) { f64::INFINITY } else { 0.0 })
+}

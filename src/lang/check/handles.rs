@@ -1,0 +1,52 @@
+//! Queues, events and tables as values, so that they can be indexed and handed to functions like any other.
+
+use super::Checker;
+use super::value::{Scalar, Uses, Value};
+use crate::lang::Diagnostic;
+use crate::lang::model::Expr;
+use crate::lang::source::Span;
+use crate::lang::syntax::Kind;
+
+#[derive(Clone, Copy)]
+pub(super) enum Handle {
+    /// `None` for an element before the first that its loop declares.
+    Container(Kind, Option<usize>),
+}
+
+impl Checker<'_> {
+    /// A node that holds the handle's number. No context allows it, so no replica ever reads it.
+    pub(super) fn new_handle(&mut self, handle: Handle, span: Span) -> Scalar {
+        self.handles.push(handle);
+        self.graph.at(span).leaf(Expr::Number((self.handles.len() - 1) as f64), Uses::HANDLE)
+    }
+
+    pub(super) fn handle(&self, scalar: Scalar) -> Option<Handle> {
+        let Scalar::Node(id, _) = scalar else { return None };
+        if let Expr::Number(number) = self.graph.node(id).expr {
+            self.handles.get(number as usize).copied()
+        } else {
+            None
+        }
+    }
+
+    /// The error for a value that uses a handle as a number.
+    pub(super) fn not_a_number(&self, value: &Value, span: Span) -> Diagnostic {
+        let origin = value.scalars().into_iter().find_map(|scalar| match scalar {
+            Scalar::Node(id, facts) if facts.uses.any_of(Uses::HANDLE) => Some(self.graph.origin(id, Uses::HANDLE)),
+            _ => None,
+        });
+        let origin = origin.expect("the value uses a handle");
+        let Expr::Number(number) = origin.expr else { unreachable!("a handle is a number") };
+        let name = self.sources.snippet(origin.span);
+        let (noun, advice) = match self.handles[number as usize] {
+            Handle::Container(Kind::Queue, _) => {
+                ("a queue", format!("write `len({name})` for its length, or `pop({name})` to take its first record"))
+            }
+            Handle::Container(Kind::Event, _) => (
+                "an event",
+                format!("write `pending({name})` for a count, or `remaining({name})` for the time to the first"),
+            ),
+        };
+        Diagnostic::new(format!("`{name}` is {noun}, not a number")).at(span).help(advice)
+    }
+}
