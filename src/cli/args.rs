@@ -26,9 +26,14 @@ pub struct Arguments {
 pub enum Command {
     /// Run the ensemble and print its statistics
     #[command(after_help = "Examples:
-  grapeshot run cannon -n 1M
+  grapeshot run cannon -n 1M --out report
   grapeshot run cannon --set v0=950 --with 'output far = impact > 7500' --json")]
     Run(Run),
+
+    /// Draw the traces as model time advances; pause, change a param, go on
+    #[command(mut_arg("json", |json| json.hide(true)))]
+    #[command(after_help = "Example:\n  grapeshot watch cannon -n 10k --paths 5")]
+    Watch(Ensemble),
 
     /// Check a model and describe it
     #[command(after_help = "Examples:\n  grapeshot check cannon\n  grapeshot check cannon --wgsl")]
@@ -82,6 +87,16 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Run {
+    #[command(flatten)]
+    pub ensemble: Ensemble,
+    /// Write result.json, CSV tables, plots and a report.html to this folder
+    #[arg(long, value_name = "DIR", help_heading = None)]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Ensemble {
     /// A .shot file, or the name of a built-in model
     pub model: PathBuf,
     /// Keep the traces of the first K replicas
@@ -145,6 +160,12 @@ pub struct StudyArgs {
 fn auto_or<T: Copy + Send + Sync + 'static>(choices: [(&'static str, T); 2]) -> impl TypedValueParser<Value = Auto<T>> {
     PossibleValuesParser::new(["auto", choices[0].0, choices[1].0])
         .map(move |word| choices.iter().find(|(name, _)| *name == word).map(|&(_, choice)| choice))
+}
+
+impl Ensemble {
+    pub fn options(&self) -> Options {
+        Options { paths: self.paths, ..self.study.options() }
+    }
 }
 
 impl StudyArgs {

@@ -7,18 +7,20 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Trouble;
-use super::args::{Command, Run, StudyArgs};
+use super::args::{Command, Ensemble, Run, StudyArgs};
 use super::progress::monitored;
-use super::terminal::{print, warn};
+use super::terminal::{print, sketches, warn};
+use super::watch::watch;
 use crate::backend::cpu;
 use crate::digits::count;
-use crate::report::{self, table};
+use crate::report::{self, Folder, table};
 use crate::results::FORMAT;
-use crate::{BUILT_IN, Benchmark, BuiltIn, Engine, Error, Options, adapters};
+use crate::{BUILT_IN, Benchmark, BuiltIn, Engine, Error, adapters};
 
 pub fn dispatch(command: Command) -> Result<(), Trouble> {
     match command {
         Command::Run(arguments) => run(&arguments),
+        Command::Watch(ensemble) => watch(&ensemble),
         Command::Check { model, wgsl, study } => check(&model, wgsl, &study),
         Command::Models { name, json } => models(name.as_deref(), json),
         Command::Devices { json } => devices(json),
@@ -31,13 +33,22 @@ fn show(result: &(impl Serialize + Display), json: bool) -> Result<(), Trouble> 
     print(&if json { report::json(result) } else { result.to_string() })
 }
 
-fn run(arguments: &Run) -> Result<(), Trouble> {
-    let model = arguments.study.load(&arguments.model)?;
-    let options = Options { paths: arguments.paths, ..arguments.study.options() };
+fn run(Run { ensemble, out }: &Run) -> Result<(), Trouble> {
+    let Ensemble { model: path, study, .. } = ensemble;
+    let (model, options) = (study.load(path)?, ensemble.options());
+    let folder = out.as_ref().map(|out| Folder::prepare(out, &[path])).transpose()?;
     let outcome = monitored(&Engine::new(), &model, &options, |study| study.run());
     if let Some(results) = outcome.as_ref().map_or_else(Error::results, Some) {
-        show(results, arguments.study.json)?;
+        show(results, study.json)?;
+        if !study.json {
+            print(&sketches(results))?;
+        }
         warn(&results.warnings);
+        if let Some(folder) = folder {
+            folder
+                .write(results, Some(&report::command(path, &study.overrides(), &options)))
+                .map_err(Trouble::Output)?;
+        }
     }
     Ok(outcome.map(drop)?)
 }

@@ -5,6 +5,7 @@ mod commands;
 mod count;
 mod progress;
 mod terminal;
+mod watch;
 
 use std::ffi::OsString;
 
@@ -33,6 +34,8 @@ enum Trouble {
     Study(#[from] Error),
     #[error("cannot write the result: {0}")]
     Output(std::io::Error),
+    #[error("the terminal failed: {0}")]
+    Terminal(std::io::Error),
     #[error("the verification failed\n  = {}", advice(*.0))]
     Disagreement(CheckKind),
     #[error("{0} replicas failed\n  = `grapeshot run` says why, and `--allow-failures` accepts the survivors")]
@@ -42,7 +45,7 @@ enum Trouble {
 impl Trouble {
     fn status(&self) -> u8 {
         match self {
-            Self::Study(Error::Device { .. }) | Self::Output(_) | Self::Disagreement(_) => 1,
+            Self::Study(Error::Device { .. }) | Self::Output(_) | Self::Terminal(_) | Self::Disagreement(_) => 1,
             Self::Study(Error::Model(_) | Error::Input(_)) => 2,
             Self::Study(Error::Failed(_)) | Self::FailedInVerify(_) => 3,
             Self::Study(Error::Interrupted(_)) => 130,

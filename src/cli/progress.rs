@@ -19,7 +19,7 @@ const PARTS: u64 = 1_000_000;
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Raised by Ctrl-C and by SIGTERM. SIGHUP is left alone, so that `nohup` works.
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+pub static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     let [interrupted, impatient] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
     for signal in [SIGINT, SIGTERM] {
         // If either fails, the signal still ends the process, only without a partial result.

@@ -3,9 +3,10 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use super::Trouble;
-use crate::Error;
 use crate::results::Warning;
+use crate::{Error, Results, report};
 
+const PLOT_COLUMNS: u16 = 80;
 const RED: u8 = 31;
 const YELLOW: u8 = 33;
 
@@ -18,6 +19,13 @@ pub fn print(text: &str) -> Result<(), Trouble> {
     }
 }
 
+/// The small plots, for standard output.
+pub fn sketches(results: &Results) -> String {
+    let size = io::stdout().is_terminal().then(ratatui::crossterm::terminal::size).and_then(Result::ok);
+    let columns = size.map(|(columns, _)| columns).filter(|&columns| columns > 0).unwrap_or(PLOT_COLUMNS);
+    report::sketches(results, columns.min(PLOT_COLUMNS), in_colour(&io::stdout()))
+}
+
 pub fn warn(warnings: &[Warning]) {
     for Warning { message, advice } in warnings {
         let advice = advice.as_ref().map_or(String::new(), |advice| format!("\n  = {advice}"));
@@ -27,7 +35,7 @@ pub fn warn(warnings: &[Warning]) {
 
 pub fn complain(trouble: &Trouble) {
     match trouble {
-        Trouble::Study(Error::Model(mistake)) if in_colour() => say(mistake.coloured()),
+        Trouble::Study(Error::Model(mistake)) if in_colour(&io::stderr()) => say(mistake.coloured()),
         Trouble::Study(Error::Model(_) | Error::Interrupted(_)) => say(&trouble.to_string()),
         _ => say(&format!("{}: {trouble}", label("error", RED))),
     }
@@ -38,11 +46,16 @@ fn say(message: &str) {
     writeln!(io::stderr(), "{message}").ok();
 }
 
-fn in_colour() -> bool {
+fn in_colour(stream: &impl IsTerminal) -> bool {
     let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    io::stderr().is_terminal() && !unwanted && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    is_capable(stream) && !unwanted
+}
+
+/// Whether the stream is a terminal that understands escape sequences.
+pub fn is_capable(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 fn label(word: &str, colour: u8) -> String {
-    if in_colour() { format!("\x1b[1;{colour}m{word}\x1b[0m") } else { word.to_owned() }
+    if in_colour(&io::stderr()) { format!("\x1b[1;{colour}m{word}\x1b[0m") } else { word.to_owned() }
 }

@@ -1,6 +1,17 @@
-//! Results as JSON and plots. Each result also displays as the tables that the command line prints.
+//! Results as JSON, plots, a web page and a folder of files. Each result also displays as the tables that the
+//! command line prints.
 
+mod command;
+mod csv;
+mod findings;
+mod folder;
+mod html;
 mod json;
+pub(crate) mod plot;
 pub(crate) mod table;
 
+pub use command::command;
+pub use folder::Folder;
+pub use html::html;
 pub use json::json;
+pub use plot::{Figure, figures, sketches};

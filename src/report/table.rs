@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::iter::once;
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, presets};
 
 use crate::digits::{count, duration, short, significant, within};
 use crate::results::{Backend, Density, Draw, Output, Results, TestKind, Trace};
@@ -19,23 +19,39 @@ const NAMES_SHOWN: usize = 12;
 type Row = Vec<String>;
 
 /// Columns under a header: the first `words` to the left, and the numbers after them to the right.
-/// A column that is empty in every row is left out, and so is a table without rows.
-fn table(header: &[&str], words: usize, rows: impl IntoIterator<Item = Row>) -> String {
-    let rows: Vec<Row> = rows.into_iter().collect();
-    let used: Vec<usize> = (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_row(used.iter().map(|&column| header[column]));
-    table.add_rows(rows.iter().map(|row| used.iter().map(|&column| printable(&row[column]))));
-    for (column, &place) in table.column_iter_mut().zip(&used) {
-        column.set_padding((0, 2));
-        column.set_cell_alignment(if place < words { CellAlignment::Left } else { CellAlignment::Right });
-    }
-    if rows.is_empty() { String::new() } else { table.trim_fmt().trim_start_matches('\n').to_owned() }
+pub(super) struct Table {
+    pub header: Row,
+    pub words: usize,
+    pub rows: Vec<Row>,
 }
 
-/// A model's text must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+/// A column that is empty in every row is left out.
+fn table(header: &[&str], words: usize, rows: impl IntoIterator<Item = Row>) -> Table {
+    let rows: Vec<Row> = rows.into_iter().collect();
+    let used: Vec<usize> = (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+    Table {
+        header: used.iter().map(|&column| header[column].to_owned()).collect(),
+        words: used.partition_point(|&column| column < words),
+        rows: rows.iter().map(|row| used.iter().map(|&column| printable(&row[column])).collect()).collect(),
+    }
+}
+
+/// A table without rows is left out.
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).add_row(&self.header).add_rows(&self.rows);
+        for (place, column) in table.column_iter_mut().enumerate() {
+            column.set_padding((0, 2));
+            column.set_cell_alignment(if place < self.words { CellAlignment::Left } else { CellAlignment::Right });
+        }
+        if self.rows.is_empty() { Ok(()) } else { f.write_str(table.trim_fmt().trim_start_matches('\n')) }
+    }
+}
+
+/// A model's text must not steer the terminal, nor break XML.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
 }
 
 /// The paragraphs that are not empty, with a blank line between them.
@@ -43,18 +59,18 @@ fn page(paragraphs: impl IntoIterator<Item = String>) -> String {
     paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
 }
 
-fn replicas(n: u64) -> String {
+pub(super) fn replicas(n: u64) -> String {
     format!("{} replica{}", count(n), if n == 1 { "" } else { "s" })
 }
 
-fn precision(precision: Precision) -> &'static str {
+pub(super) fn precision(precision: Precision) -> &'static str {
     match precision {
         Precision::F32 => "f32",
         Precision::F64 => "f64",
     }
 }
 
-fn backend(backend: Backend) -> &'static str {
+pub(super) fn backend(backend: Backend) -> &'static str {
     match backend {
         Backend::Gpu => "GPU",
         Backend::Cpu => "CPU",
@@ -64,9 +80,12 @@ fn backend(backend: Backend) -> &'static str {
 /// The tables that `grapeshot run` prints. Warnings are not among them.
 impl Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let parts = [heading, means, percentiles, shapes, correlations, regressions, tests, densities, traces];
-        f.write_str(&page(parts.map(|part| part(self))))
+        f.write_str(&page(once(heading(self)).chain(statistics(self).iter().map(Table::to_string))))
     }
+}
+
+pub(super) fn statistics(results: &Results) -> [Table; 8] {
+    [means, percentiles, shapes, correlations, regressions, tests, densities, traces].map(|part| part(results))
 }
 
 fn heading(results: &Results) -> String {
@@ -95,7 +114,7 @@ fn heading(results: &Results) -> String {
 }
 
 /// One replica's value: to a small part of the spread among them all, and to three digits at least.
-fn value(x: f64, sd: f64) -> String {
+pub(super) fn value(x: f64, sd: f64) -> String {
     match x {
         _ if x.fract() == 0.0 && x.abs() < 1e15 => (x + 0.0).to_string(),
         _ if sd > 0.0 => within(x, (sd / 100.0).min(x.abs() / 10.0)),
@@ -103,7 +122,7 @@ fn value(x: f64, sd: f64) -> String {
     }
 }
 
-fn means(results: &Results) -> String {
+fn means(results: &Results) -> Table {
     let row = |(name, output): (&String, &Output)| {
         let Output { mean, se, ci95: [lo, hi], sd, .. } = *output;
         let error = if output.condition { (hi - lo) / 4.0 } else { se };
@@ -131,7 +150,7 @@ fn spread_outputs(results: &Results) -> impl Iterator<Item = (&String, &Output)>
     results.outputs.iter().filter(|(_, output)| !output.condition && output.sd > 0.0)
 }
 
-fn percentiles(results: &Results) -> String {
+fn percentiles(results: &Results) -> Table {
     let keys = results.outputs.values().take(1).flat_map(|output| output.quantiles.keys());
     let row = |(name, output): (&String, &Output)| {
         // A heavy tail swells the sd, but not the distance between the quartiles.
@@ -144,7 +163,7 @@ fn percentiles(results: &Results) -> String {
     table(&once("quantiles").chain(keys.map(String::as_str)).collect::<Vec<_>>(), 1, spread_outputs(results).map(row))
 }
 
-fn shapes(results: &Results) -> String {
+fn shapes(results: &Results) -> Table {
     let row = |(name, output): (&String, &Output)| {
         let [skewness, kurtosis] = [output.skewness, output.kurtosis].map(|x| significant(x, 3));
         let [lowest, highest] =
@@ -156,7 +175,7 @@ fn shapes(results: &Results) -> String {
     table(&header, 1, spread_outputs(results).map(row))
 }
 
-fn correlations(results: &Results) -> String {
+fn correlations(results: &Results) -> Table {
     let rows = results.correlation.iter().enumerate();
     let pairs = rows.flat_map(|(place, (a, row))| row.iter().skip(place).map(move |(b, &r)| (a, b, r)));
     let mut pairs: Vec<_> = pairs.filter(|(.., r)| !r.is_nan()).collect();
@@ -166,7 +185,7 @@ fn correlations(results: &Results) -> String {
     table(&[title, "r"], 1, rows)
 }
 
-fn regressions(results: &Results) -> String {
+fn regressions(results: &Results) -> Table {
     let rows = results.regressions.iter().flat_map(|(name, fit)| {
         let term = |name: &str, term: &str, x: f64, se: f64, r2| {
             vec![name.into(), term.into(), within(x, se), significant(se, 2), r2]
@@ -177,7 +196,7 @@ fn regressions(results: &Results) -> String {
     table(&["regression", "term", "coefficient", "se", "R²"], 2, rows)
 }
 
-fn tests(results: &Results) -> String {
+fn tests(results: &Results) -> Table {
     let rows = results.tests.iter().map(|test| {
         let symbol = if test.kind == TestKind::T { "t" } else { "χ²" };
         let statistic = format!("{symbol} = {}", significant(test.statistic, 4));
@@ -187,7 +206,7 @@ fn tests(results: &Results) -> String {
     table(&["test", "statistic", "dof", "p"], 1, rows)
 }
 
-fn densities(results: &Results) -> String {
+fn densities(results: &Results) -> Table {
     let highest = |f: &[f64]| (0..f.len()).max_by(|&a, &b| f[a].total_cmp(&f[b]));
     let rows = results.densities.iter().map(|(name, density)| {
         let (kernel, widths, peak): (_, &[f64], _) = match density {
@@ -204,7 +223,7 @@ fn densities(results: &Results) -> String {
     table(&["density", "kernel", "width", "highest at"], 2, rows)
 }
 
-fn traces(results: &Results) -> String {
+fn traces(results: &Results) -> Table {
     let time = results.time.as_ref().map_or(String::new(), |time| match &time.unit {
         Some(unit) => format!("{} ({})", time.name, printable(unit)),
         None => time.name.clone(),
@@ -251,7 +270,7 @@ impl Display for Verification {
         let checks =
             table(&["", "check", "statistic", "difference", "allowed", "largest single", "in replica"], 3, rows);
         let passed = self.checks.iter().filter(|check| check.ok).count();
-        f.write_str(&page([heading, checks, format!("{passed} of {} checks passed", self.checks.len())]))
+        f.write_str(&page([heading, checks.to_string(), format!("{passed} of {} checks passed", self.checks.len())]))
     }
 }
 
@@ -270,7 +289,7 @@ impl Display for Benchmark {
             ]
         });
         let runs = table(&["model", "back end", "precision", "replicas", "first", "warm", "steps/s"], 3, rows);
-        f.write_str(&page([format!("on {}", self.device), runs]))
+        f.write_str(&page([format!("on {}", self.device), runs.to_string()]))
     }
 }
 
@@ -313,12 +332,12 @@ pub(crate) fn devices(adapters: &[Adapter], cpu: &str) -> String {
         vec![adapter.name.clone(), kind, adapter.api.to_owned(), adapter.driver.clone(), f64.to_owned(), subgroups]
     });
     let adapters = table(&["adapter", "kind", "API", "driver", "f64", "subgroups"], 6, rows);
-    let adapters = if adapters.is_empty() { "no GPU adapter was found".to_owned() } else { adapters };
+    let adapters = if adapters.rows.is_empty() { "no GPU adapter was found".to_owned() } else { adapters.to_string() };
     page([adapters, format!("`--backend cpu` runs on: {cpu}")])
 }
 
 /// What `grapeshot models` prints.
 pub(crate) fn models() -> String {
     let rows = BUILT_IN.iter().map(|model| vec![model.name.to_owned(), model.summary().to_owned()]);
-    page([table(&["model", "about"], 2, rows)])
+    page([table(&["model", "about"], 2, rows).to_string()])
 }

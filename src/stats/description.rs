@@ -5,7 +5,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use super::moments::Moments;
 
 /// The normal quantile at 97.5%.
-const Z: f64 = 1.959_963_984_540_054;
+pub const Z95: f64 = 1.959_963_984_540_054;
 
 /// The statistics of one cell. What is undefined is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -73,11 +73,16 @@ impl Description {
 
     /// Wilson's interval, for values that are 0 or 1.
     pub fn wilson95(&self) -> Option<[f64; 2]> {
-        let (p, n) = (self.mean?, self.n as f64);
-        // In this form the lower end is exactly 0 without a success, and nothing cancels.
-        let lower = |p: f64| 2.0 * n * p * p / (2.0 * n * p + Z * Z + Z * (Z * Z + 4.0 * n * p * (1.0 - p)).sqrt());
-        Some([lower(p), 1.0 - lower(1.0 - p)])
+        Some(wilson(self.mean?, self.n))
     }
+}
+
+/// Wilson's 95% interval for a share `p` of `n`.
+pub fn wilson(p: f64, n: u64) -> [f64; 2] {
+    let (n, z) = (n as f64, Z95);
+    // In this form the lower end is exactly 0 without a success, and nothing cancels.
+    let lower = |p: f64| 2.0 * n * p * p / (2.0 * n * p + z * z + z * (z * z + 4.0 * n * p * (1.0 - p)).sqrt());
+    [lower(p), 1.0 - lower(1.0 - p)]
 }
 
 fn student_975(dof: f64) -> Option<f64> {
@@ -85,11 +90,11 @@ fn student_975(dof: f64) -> Option<f64> {
         return Some(StudentsT::new(0.0, 1.0, dof).ok()?.inverse_cdf(0.975));
     }
     // Fisher's expansion (Abramowitz and Stegun, 26.7.5) is good to 1e-11 here, where inverting is slow and rough.
-    let z2 = Z * Z;
+    let z2 = Z95 * Z95;
     let terms = [
         (z2 + 1.0) / 4.0,
         ((5.0 * z2 + 16.0) * z2 + 3.0) / 96.0,
         (((3.0 * z2 + 19.0) * z2 + 17.0) * z2 - 15.0) / 384.0,
     ];
-    Some(Z * (1.0 + terms.iter().rev().fold(0.0, |sum, term| (sum + term) / dof)))
+    Some(Z95 * (1.0 + terms.iter().rev().fold(0.0, |sum, term| (sum + term) / dof)))
 }

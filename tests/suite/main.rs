@@ -7,6 +7,8 @@ mod command_line;
 mod diagnostics;
 mod docs;
 mod known_answers;
+mod report;
 mod results;
 mod support;
 mod verify;
+mod watch;

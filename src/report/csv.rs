@@ -1,0 +1,171 @@
+//! Results as CSV tables: one for each kind of statistic, with one observation in each row.
+
+use std::io::{self, Write};
+
+use crate::results::{Density, Results, TestKind};
+
+/// One of the files.
+pub(super) struct Sheet {
+    pub name: &'static str,
+    pub applies: fn(&Results) -> bool,
+    rows: fn(&Results, &mut Rows) -> io::Result<()>,
+}
+
+pub(super) const SHEETS: [Sheet; 8] = [
+    Sheet { name: "outputs.csv", applies: |r| !r.outputs.is_empty(), rows: outputs },
+    Sheet {
+        name: "correlation.csv",
+        applies: |r| r.correlation.values().any(|row| !row.is_empty()),
+        rows: correlation,
+    },
+    Sheet { name: "regressions.csv", applies: |r| !r.regressions.is_empty(), rows: regressions },
+    Sheet { name: "tests.csv", applies: |r| !r.tests.is_empty(), rows: tests },
+    Sheet { name: "traces.csv", applies: |r| !r.traces.is_empty(), rows: traces },
+    Sheet { name: "paths.csv", applies: |r| r.traces.values().any(|trace| !trace.paths.is_empty()), rows: paths },
+    Sheet {
+        name: "densities.csv",
+        applies: |r| r.densities.values().any(|density| matches!(density, Density::Single(_))),
+        rows: densities,
+    },
+    Sheet {
+        name: "joint_densities.csv",
+        applies: |r| r.densities.values().any(|density| matches!(density, Density::Joint(_))),
+        rows: joint_densities,
+    },
+];
+
+impl Sheet {
+    pub fn write(&self, results: &Results, file: &mut dyn Write) -> io::Result<()> {
+        let mut rows = Rows(csv::Writer::from_writer(file));
+        (self.rows)(results, &mut rows)?;
+        rows.0.flush()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Cell<'a> {
+    Text(&'a str),
+    Count(Option<u64>),
+    Number(f64),
+}
+
+use Cell::{Count, Number, Text};
+
+struct Rows<'a>(csv::Writer<&'a mut dyn Write>);
+
+impl Rows<'_> {
+    fn header<'a>(&mut self, names: &'a str, more: impl IntoIterator<Item = &'a String>) -> io::Result<()> {
+        Ok(self.0.write_record(names.split(',').chain(more.into_iter().map(String::as_str)))?)
+    }
+
+    fn row(&mut self, first: &[Cell], numbers: impl IntoIterator<Item = f64>) -> io::Result<()> {
+        let field = |cell| match cell {
+            // A spreadsheet would run such a text as a formula.
+            Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
+            Text(text) => text.to_owned(),
+            Count(n) => n.map_or(String::new(), |n| n.to_string()),
+            Number(x) if x.is_finite() => format!("{x:?}"),
+            Number(_) => String::new(),
+        };
+        Ok(self.0.write_record(first.iter().copied().chain(numbers.into_iter().map(Number)).map(field))?)
+    }
+}
+
+fn outputs(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    let names =
+        "output,n,min_replica,max_replica,mean,se,ci95_low,ci95_high,sd,min,max,range,sum,sum_sq,skewness,kurtosis";
+    rows.header(names, results.outputs[0].quantiles.keys())?;
+    results.outputs.iter().try_for_each(|(name, x)| {
+        let first = [Text(name), Count(Some(x.n)), Count(x.min_replica), Count(x.max_replica)];
+        let [low, high] = x.ci95;
+        let numbers = [x.mean, x.se, low, high, x.sd, x.min, x.max, x.range, x.sum, x.sum_sq, x.skewness, x.kurtosis];
+        rows.row(&first, numbers.into_iter().chain(x.quantiles.values().copied()))
+    })
+}
+
+fn correlation(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    rows.header("output,with,r", [])?;
+    for (name, row) in &results.correlation {
+        row.iter().try_for_each(|(other, &r)| rows.row(&[Text(name), Text(other)], [r]))?;
+    }
+    Ok(())
+}
+
+fn regressions(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    rows.header("output,term,coefficient,se,r2", [])?;
+    for (name, fit) in &results.regressions {
+        rows.row(&[Text(name), Text("(intercept)")], [fit.intercept, fit.intercept_se, fit.r2])?;
+        fit.slopes.iter().try_for_each(|(x, &slope)| rows.row(&[Text(name), Text(x)], [slope, fit.se[x], fit.r2]))?;
+    }
+    Ok(())
+}
+
+fn tests(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    rows.header("output,kind,hypothesis,statistic,dof,p", [])?;
+    results.tests.iter().try_for_each(|test| {
+        let kind = match test.kind {
+            TestKind::T => "t",
+            TestKind::Chi2 => "chi2",
+        };
+        rows.row(&[Text(&test.output), Text(kind), Text(&test.hypothesis)], [test.statistic, test.dof, test.p])
+    })
+}
+
+fn traces(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    rows.header("trace,t,n,mean,se,sd,min,max", results.traces[0].quantiles.keys())?;
+    for (name, trace) in &results.traces {
+        for (i, (&t, &n)) in trace.t.iter().zip(&trace.n).enumerate() {
+            let series = [&trace.mean, &trace.se, &trace.sd, &trace.min, &trace.max];
+            let numbers = series.into_iter().chain(trace.quantiles.values()).map(|series| series[i]);
+            rows.row(&[Text(name), Number(t), Count(Some(n))], numbers)?;
+        }
+    }
+    Ok(())
+}
+
+fn paths(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    rows.header("trace,replica,t,value", [])?;
+    for (name, trace) in &results.traces {
+        for (replica, path) in (0..).zip(&trace.paths) {
+            trace.t.iter().zip(path).try_for_each(|(&t, &x)| rows.row(&[Text(name), Count(Some(replica))], [t, x]))?;
+        }
+    }
+    Ok(())
+}
+
+fn densities(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    rows.header("output,x,f,se", [])?;
+    for (name, density) in &results.densities {
+        let Density::Single(density) = density else { continue };
+        (0..density.x.len()).try_for_each(|i| rows.row(&[Text(name)], [density.x[i], density.f[i], density.se[i]]))?;
+    }
+    Ok(())
+}
+
+fn joint_densities(results: &Results, rows: &mut Rows) -> io::Result<()> {
+    rows.header("output_x,output_y,x,y,f", [])?;
+    for density in results.densities.values() {
+        let Density::Joint(density) = density else { continue };
+        let names = density.outputs.each_ref().map(|name| Text(name));
+        for (&x, column) in density.x.iter().zip(&density.f) {
+            density.y.iter().zip(column).try_for_each(|(&y, &f)| rows.row(&names, [x, y, f]))?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text_and_numbers_keep_every_digit() {
+        let mut file = Vec::new();
+        let mut rows = Rows(csv::Writer::from_writer(&mut file));
+        let texts = ["=1+1", "\t@sum", "-x", "a,\"b\"", "θ"].map(Text);
+        rows.row(&texts, [-0.1, 1e300, f64::NAN, 0.1 + 0.2]).unwrap();
+        drop(rows);
+        let written = String::from_utf8(file).unwrap();
+        assert_eq!(written, "'=1+1,'\t@sum,'-x,\"a,\"\"b\"\"\",θ,-0.1,1e300,,0.30000000000000004\n");
+    }
+}

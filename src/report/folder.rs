@@ -1,0 +1,143 @@
+//! The folder of `--out`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use tempfile::NamedTempFile;
+
+use super::csv::SHEETS;
+use super::html::{MOST_FIGURES, html};
+use super::json;
+use super::plot::{Figure, figures};
+use crate::{Error, Results};
+
+const JSON: &str = "result.json";
+const PAGE: &str = "report.html";
+/// A figure's file is named after it, in so many letters at the most.
+const LONGEST_NAME: usize = 56;
+
+/// A folder that is ready to take a result: `result.json`, CSV tables, each plot as SVG and PNG, and `report.html`.
+///
+/// ```
+/// use grapeshot::report::Folder;
+/// use grapeshot::{Engine, Model, Options, Overrides};
+///
+/// # let scratch = tempfile::tempdir()?;
+/// # let path = scratch.path().join("report");
+/// let model = Model::parse("sum.shot", "input x = ran() + ran(); density x", &Overrides::default())?;
+/// let folder = Folder::prepare(&path, &[])?;
+/// folder.write(&Engine::new().run(&model, &Options::default())?, None)?;
+/// assert!(path.join("density-x.png").exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Folder {
+    path: PathBuf,
+}
+
+impl Folder {
+    /// Makes the folder if need be, and tries it out, so that no run is wasted. `reads` are the files that the run reads.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the folder cannot be written, or if a file of the result could replace one of `reads`.
+    pub fn prepare(path: impl AsRef<Path>, reads: &[&Path]) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let refusal = |why: String| {
+            Error::Input(format!("cannot write to `{}`: {why}\n  = give `--out` another folder", path.display()))
+        };
+        if path.exists() && !path.is_dir() {
+            return Err(refusal("it is not a folder".into()));
+        }
+        let tried =
+            fs::create_dir_all(path).and_then(|()| scratch(path)?.write_all(b"\n")).and_then(|()| path.canonicalize());
+        let real = tried.map_err(|error| refusal(error.kind().to_string()))?;
+
+        // A file may be read through a link that is in the folder, or through a link to it.
+        let beside =
+            |file: &Path| Some(std::path::absolute(file).ok()?.parent()?.canonicalize().ok()?.join(file.file_name()?));
+        let read = reads.iter().filter(|file| file.exists()).flat_map(|file| [file.canonicalize().ok(), beside(file)]);
+        if let Some(file) = read.flatten().find(|file| file.parent() == Some(&real) && may_be_written(file)) {
+            return Err(refusal(format!("the run reads `{}`, which the result could replace", file.display())));
+        }
+        let mut entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+        if let Some(folder) = entries.find(|entry| may_be_written(entry) && entry.is_dir()) {
+            return Err(refusal(format!("the folder `{}` is in the way of a file", folder.display())));
+        }
+        Ok(Self { path: path.to_owned() })
+    }
+
+    /// Writes the files, each whole or not at all. Others in the folder stay as they are.
+    /// The page shows the [`command`](super::command()), if there is one.
+    ///
+    /// # Errors
+    /// The first that the system reports, with the file's name.
+    pub fn write(&self, results: &Results, command: Option<&str>) -> io::Result<()> {
+        self.replace(JSON, |file| file.write_all(json(results).as_bytes()))?;
+        for sheet in SHEETS.iter().filter(|sheet| (sheet.applies)(results)) {
+            self.replace(sheet.name, |file| sheet.write(results, file))?;
+        }
+        let figures: Vec<Figure> = figures(results).take(MOST_FIGURES).collect();
+        let stems = stems(figures.iter().map(|figure| &figure.name[..]));
+        figures.par_iter().zip(stems).try_for_each(|(figure, stem)| {
+            self.replace(&format!("{stem}.svg"), |file| file.write_all(figure.svg().as_bytes()))?;
+            self.replace(&format!("{stem}.png"), |file| file.write_all(&figure.png()))
+        })?;
+        self.replace(PAGE, |file| file.write_all(html(results, command).as_bytes()))
+    }
+
+    fn replace(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        let path = self.path.join(name);
+        debug_assert!(may_be_written(&path));
+        let written = scratch(&self.path).and_then(|file| {
+            let mut buffered = BufWriter::new(file.as_file());
+            fill(&mut buffered)?;
+            buffered.into_inner()?.sync_data()?;
+            Ok(file.persist(&path).map(drop)?)
+        });
+        written.map_err(|error| io::Error::new(error.kind(), format!("`{}`: {error}", path.display())))
+    }
+}
+
+/// A hidden file, which disappears unless it is given a name.
+fn scratch(folder: &Path) -> io::Result<NamedTempFile> {
+    // Opened in the usual way, since `tempfile` would keep it from the other users who may read the folder.
+    tempfile::Builder::new().prefix(".grapeshot-").make_in(folder, |path| fs::File::create_new(path))
+}
+
+/// Whether some result has a file of this name, in any case.
+fn may_be_written(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_figure = ["density-", "trace-", "trajectory-"].iter().any(|kind| name.starts_with(kind))
+        && [".svg", ".png"].iter().any(|format| name.ends_with(format));
+    is_figure || [JSON, PAGE].contains(&&name[..]) || SHEETS.iter().any(|sheet| sheet.name == name)
+}
+
+/// File names that are safe, and that differ on every file system.
+fn stems<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    // Past Cyrillic, some file systems take different letters for the same.
+    let folded = |stem: &str| stem.to_lowercase().to_uppercase().replace(|c| c > '\u{52f}', "?");
+    let mut taken = HashSet::new();
+    let stem = |name: &str| {
+        let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
+        let plain: String = name.chars().filter(|&c| c != ']').map(safe).take(LONGEST_NAME).collect();
+        let mut numbered = (1..).map(|k| if k == 1 { plain.clone() } else { format!("{plain}-{k}") });
+        numbered.find(|stem| taken.insert(folded(stem))).expect("there are numbers enough")
+    };
+    names.into_iter().map(stem).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_of_files_are_safe_and_distinct() {
+        let names = ["x[0]", "x_0", "v", "V", "v-2", "σ", "ς", "θ", "../a:b", &"n".repeat(300), &"n".repeat(301)];
+        let long = "n".repeat(LONGEST_NAME);
+        let expected = ["x_0", "x_0-2", "v", "V-2", "v-2-2", "σ", "ς-2", "θ", "___a_b", &long, &format!("{long}-2")];
+        assert_eq!(stems(names), expected);
+    }
+}

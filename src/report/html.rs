@@ -1,0 +1,188 @@
+//! A result as one web page that needs no other file.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::findings::findings;
+use super::plot::figures;
+use super::table::{self, Table};
+use crate::digits::{count, duration, short};
+use crate::results::{Draw, Results};
+
+/// A page, and a folder, has so many figures at the most.
+pub(super) const MOST_FIGURES: usize = 100;
+/// A table on the page has so many rows at the most.
+const MOST_ROWS: usize = 200;
+/// Two fit side by side on a desk, and one can still be read on a telephone.
+const FIGURE_SIZE: [f64; 2] = [470.0, 330.0];
+/// Should any markup ever slip through, it can neither run nor fetch anything.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+/// The self-contained `report.html`: findings, warnings, plots, tables, the model and, if there is one, the
+/// [`command`](super::command()) that repeats the run.
+pub fn html(results: &Results, command: Option<&str>) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { (results.model) ": a Monte Carlo study" }
+                style { (PreEscaped(include_str!("report.css"))) }
+            }
+            body {
+                (header(results))
+                (doubts(results))
+                section {
+                    h2 { "Findings" }
+                    ul { @for finding in findings(results) { li { (prose(&finding)) } } }
+                }
+                (plots(results))
+                (statistics(results))
+                section { h2 { "Model" } (listing(&results.text)) }
+                (provenance(results, command))
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn header(results: &Results) -> Markup {
+    let about = results.text.trim_start_matches('\u{feff}').lines().map_while(|line| line.strip_prefix('#'));
+    let about = about.map(str::trim).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    html! {
+        header {
+            h1 { (results.model) }
+            @if !about.is_empty() { p.about { (about) } }
+            p.muted {
+                "A Monte Carlo study of " (table::replicas(results.replicas))
+                @if results.stopped > 0 { ", of which " (count(results.stopped)) " stopped early" }
+                "."
+            }
+        }
+    }
+}
+
+/// What to know before trusting the numbers comes before them.
+fn doubts(results: &Results) -> Markup {
+    let Results { partial, replicas, requested, failed, .. } = *results;
+    html! {
+        @if partial || failed > 0 || !results.warnings.is_empty() {
+            section.doubts {
+                h2 { "Warnings" }
+                ul {
+                    @if partial {
+                        li { "The run ended after " (count(replicas)) " of " (count(requested)) " replicas." }
+                    }
+                    @if failed > 0 {
+                        li { "The outputs leave out " (table::replicas(failed)) " that failed." }
+                    }
+                    @for warning in &results.warnings {
+                        li {
+                            (prose(&warning.message))
+                            @if let Some(advice) = &warning.advice { br; span.muted { (prose(advice)) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn plots(results: &Results) -> Markup {
+    let figures = figures(results);
+    let all = figures.len();
+    html! {
+        @if all > 0 {
+            section {
+                h2 { "Plots" }
+                div.figures {
+                    @for figure in figures.take(MOST_FIGURES) {
+                        figure { (PreEscaped(figure.svg_of_size(FIGURE_SIZE))) figcaption { (figure.caption()) } }
+                    }
+                }
+                @if all > MOST_FIGURES { (remainder(all - MOST_FIGURES, "plots")) }
+            }
+        }
+    }
+}
+
+fn statistics(results: &Results) -> Markup {
+    let tables = table::statistics(results);
+    html! {
+        @if tables.iter().any(|table| !table.rows.is_empty()) {
+            section {
+                h2 { "Statistics" }
+                @for table in tables.iter().filter(|table| !table.rows.is_empty()) { (grid(table)) }
+            }
+        }
+    }
+}
+
+fn grid(Table { header, words, rows }: &Table) -> Markup {
+    html! {
+        div.scrolls {
+            table {
+                thead { tr { @for (i, name) in header.iter().enumerate() { th.word[i < *words] { (name) } } } }
+                tbody {
+                    @for row in rows.iter().take(MOST_ROWS) {
+                        tr { @for (i, cell) in row.iter().enumerate() { td.word[i < *words] { (cell) } } }
+                    }
+                }
+            }
+        }
+        @if rows.len() > MOST_ROWS { (remainder(rows.len() - MOST_ROWS, "rows")) }
+    }
+}
+
+fn remainder(more: usize, things: &str) -> Markup {
+    html! { p.muted { (count(more as u64)) " more " (things) " are left out. The JSON and CSV files have every number." } }
+}
+
+/// With the numbers of the lines, which failures and warnings cite.
+fn listing(text: &str) -> Markup {
+    html! {
+        pre.listing {
+            @for line in text.lines() { span { (line) "\n" } }
+        }
+    }
+}
+
+fn provenance(results: &Results, command: Option<&str>) -> Markup {
+    let since = |choice: &str, why: &Option<String>| match why {
+        Some(why) => format!("{choice}, since {why}"),
+        None => choice.to_owned(),
+    };
+    let params = results.params.iter().take(MOST_ROWS).map(|(name, &x)| format!("{name} = {}", short(x)));
+    let params: Vec<_> = params.chain((results.params.len() > MOST_ROWS).then(|| "…".to_owned())).collect();
+    let method = results.method.as_ref().map(|method| format!("{method}, {} steps in all", count(results.steps)));
+    let facts = [
+        ("Params", params.join(", ")),
+        ("Seed", results.seed.to_string()),
+        ("Method", method.unwrap_or_default()),
+        ("Device", results.device.clone()),
+        ("Back end", since(table::backend(results.backend), &results.reasons.backend)),
+        ("Precision", since(table::precision(results.precision), &results.reasons.precision)),
+        (
+            "Inputs drawn",
+            since(if results.draw == Draw::Host { "on the host" } else { "on the GPU" }, &results.reasons.draw),
+        ),
+        ("Time taken", duration(results.timing.total_s)),
+        ("Program", format!("Grapeshot {}", env!("CARGO_PKG_VERSION"))),
+    ];
+    html! {
+        section {
+            h2 { "Run" }
+            @if let Some(command) = command {
+                p { "This command repeats the run. On the same device it gives the same digits." }
+                pre.command { (command) }
+            }
+            dl { @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) { dt { (name) } dd { (prose(fact)) } } }
+        }
+    }
+}
+
+/// What stands between backticks is set as code.
+fn prose(text: &str) -> Markup {
+    html! { @for (i, part) in text.split('`').enumerate() { @if i % 2 == 1 { code { (part) } } @else { (part) } } }
+}

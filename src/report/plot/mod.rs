@@ -1,0 +1,21 @@
+//! Plots. Each is described once, as a [`Figure`], and drawn as SVG, as PNG or in a terminal.
+
+mod charts;
+mod contour;
+mod figure;
+mod font;
+mod picture;
+mod png;
+mod scale;
+mod series;
+mod sketch;
+mod svg;
+#[cfg(test)]
+mod tests;
+
+pub use charts::figures;
+pub(crate) use charts::{Subject, subjects};
+pub use figure::Figure;
+pub(crate) use scale::Step;
+pub(crate) use sketch::Sketch;
+pub use sketch::sketches;

@@ -1,0 +1,183 @@
+//! Figures of results that are made up, with values known exactly.
+
+use std::f64::consts::PI;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::widgets::Widget;
+
+use super::figure::{Ink, Shape};
+use super::*;
+use crate::Precision;
+use crate::results::*;
+
+fn nothing() -> Results {
+    Results {
+        format: FORMAT,
+        model: "test".into(),
+        text: String::new(),
+        params: [].into(),
+        seed: 1,
+        replicas: 1000,
+        requested: 1000,
+        partial: false,
+        stopped: 0,
+        failed: 0,
+        failures: Vec::new(),
+        backend: Backend::Cpu,
+        device: "none".into(),
+        precision: Precision::F64,
+        draw: Draw::Host,
+        method: None,
+        reasons: Reasons::default(),
+        steps: 0,
+        timing: Timing::default(),
+        warnings: Vec::new(),
+        time: Some(TimeAxis { name: "t".into(), unit: Some("s".into()) }),
+        outputs: [].into(),
+        correlation: [].into(),
+        traces: [].into(),
+        against: Vec::new(),
+        densities: [].into(),
+        regressions: [].into(),
+        tests: Vec::new(),
+    }
+}
+
+fn grid(from: f64, to: f64, points: u32) -> Vec<f64> {
+    (0..points).map(|k| f64::from(k) / f64::from(points - 1)).map(|share| from * (1.0 - share) + to * share).collect()
+}
+
+/// Normal at every time.
+fn trace(t: Vec<f64>, mean: impl Fn(f64) -> f64, sd: impl Fn(f64) -> f64) -> Trace {
+    let at = |z: f64| t.iter().map(|&t| mean(t) + z * sd(t)).collect::<Vec<_>>();
+    let percentiles = [("p5", -1.645), ("p25", -0.674), ("p50", 0.0), ("p75", 0.674), ("p95", 1.645)];
+    Trace {
+        condition: false,
+        n: vec![1000; t.len()],
+        mean: at(0.0),
+        se: t.iter().map(|&t| sd(t) / 1000f64.sqrt()).collect(),
+        sd: t.iter().map(|&t| sd(t)).collect(),
+        min: at(-3.2),
+        max: at(3.2),
+        quantiles: percentiles.map(|(key, z)| (key.to_owned(), at(z))).into(),
+        paths: vec![at(-2.0), at(1.0)],
+        t,
+    }
+}
+
+fn traced(traces: impl IntoIterator<Item = (String, Trace)>) -> Results {
+    Results { traces: traces.into_iter().collect(), ..nothing() }
+}
+
+fn fan(trace: Trace) -> Figure {
+    figures(&traced([("x".to_owned(), trace)])).next().unwrap()
+}
+
+fn density(density: Density) -> Figure {
+    figures(&Results { densities: [("x".to_owned(), density)].into(), ..nothing() }).next().unwrap()
+}
+
+fn single(kernel: &str, x: Vec<f64>, f: impl Fn(f64) -> f64) -> Figure {
+    let f: Vec<f64> = x.iter().map(|&x| f(x)).collect();
+    let se = f.iter().map(|f| f.sqrt() / 100.0).collect();
+    density(Density::Single(SingleDensity { kernel: kernel.into(), width: 0.1, x, f, se }))
+}
+
+/// The standard normal, whose contour at the level (1 − p) / 2π holds the share p.
+fn joint(points: u32, shares: &[f64]) -> Figure {
+    let x = grid(-4.0, 4.0, points);
+    let f = x.iter().map(|a| x.iter().map(|b| (-(a * a + b * b) / 2.0).exp() / (2.0 * PI)).collect()).collect();
+    let containment = shares.iter().map(|&share| Containment { share, level: (1.0 - share) / (2.0 * PI) }).collect();
+    let (outputs, kernel) = (["x".into(), "θ".into()], "parzen".into());
+    density(Density::Joint(JointDensity { outputs, kernel, width: [0.1; 2], y: x.clone(), x, f, containment }))
+}
+
+fn sketched(figure: &Figure, width: u16, height: u16) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+    Sketch { figure, whole: figure, rules: &[0.5] }.render(buffer.area, &mut buffer);
+    buffer
+}
+
+#[test]
+fn containment_contours_of_a_normal_are_its_circles() {
+    let figure = joint(128, &[0.5, 0.9, 0.99]);
+    assert_eq!(Vec::from_iter(figure.layers.iter().map(|layer| &layer.legend[..])), ["99%", "90%", "50%"]);
+    for (layer, share) in figure.layers.iter().zip([0.99f64, 0.9, 0.5]) {
+        let radius = (-2.0 * (1.0 - share).ln()).sqrt();
+        assert!(layer.shapes[0].points().iter().all(|[x, y]| (x.hypot(*y) - radius).abs() < 0.002));
+    }
+}
+
+#[test]
+fn a_fan_chart_has_paths_under_bands_under_the_mean() {
+    let figure = fan(Trace { mean: vec![0.5; 21], ..trace(grid(0.0, 1.0, 21), |t| t, |_| 1.0) });
+    let inks: Vec<Ink> = figure.layers.iter().map(|layer| layer.ink).collect();
+    assert_eq!(inks, [Ink::Path, Ink::Band(0), Ink::Band(1), Ink::Band(2), Ink::Accent, Ink::Estimate]);
+    assert_eq!(figure.extents([&figure.layers[2]]).map(|extent| extent.0), [Some([0.0, 1.0]), Some([-1.645, 2.645])]);
+}
+
+#[test]
+fn a_heavy_tail_does_not_crush_the_bands() {
+    let mut heavy = trace(grid(0.0, 1.0, 21), |_| 0.0, |_| 1.0);
+    heavy.max[3] = 1e6;
+    let figure = fan(heavy);
+    assert_eq!(figure.extents(&figure.layers)[1].0, Some([-2.0, 1.645]));
+    assert!(figure.caption().contains("1000000"));
+}
+
+#[test]
+fn a_figure_grows_in_the_direction_of_travel() {
+    let results = traced([("x".to_owned(), trace(grid(100.0, 80.0, 21), |t| t, |_| 0.0))]);
+    let figure = subjects(&results)[0].figure(&results, Some(94.5));
+    let [Shape::Line(mean)] = &figure.layers.last().unwrap().shapes[..] else { panic!("the mean is one line") };
+    assert_eq!([mean[0], mean[mean.len() - 1]], [[100.0; 2], [95.0; 2]]);
+}
+
+#[test]
+fn awkward_figures_are_drawn_in_every_medium_and_size() {
+    let awkward = [
+        fan(trace(vec![3.0], |_| 1.0, |_| 1.0)),
+        fan(trace(grid(0.0, 1.0, 5), |_| 0.0, |_| 0.0)),
+        fan(Trace { sd: vec![f64::NAN; 5], ..trace(grid(0.0, 1.0, 5), |_| 7.0, |_| 0.0) }),
+        fan(trace(grid(-1e308, 1e308, 50), |t| t, |_| 1e308)),
+        fan(trace(grid(0.0, 1e-320, 50), |t| t, |t| t)),
+        fan(trace(grid(0.0, 1.0, 50), |t| (40.0 * t).sin().sqrt(), |_| 0.1)),
+        single("exact", vec![1e300], |_| 1.0),
+        single("exact", vec![0.0, 1.0, 1e9], |_| 0.3),
+        single("parzen", grid(0.0, 1.0, 2), |_| 0.0),
+        joint(2, &[]),
+    ];
+    for figure in &awkward {
+        assert!(!figure.layers.is_empty() && !figure.svg().contains("NaN") && figure.png().starts_with(b"\x89PNG"));
+        for (width, height) in [(0, 0), (1, 1), (12, 7), (200, 3), (3, 200), (16, 9)] {
+            sketched(figure, width, height);
+        }
+        let is_dotted = |cell: &ratatui::buffer::Cell| cell.symbol().starts_with(|c| ('⠁'..='⣿').contains(&c));
+        assert!(sketched(figure, 60, 14).content[120..].iter().any(is_dotted));
+    }
+}
+
+#[test]
+fn a_figure_without_values_says_so() {
+    let never = trace(grid(0.0, 1.0, 5), |_| f64::NAN, |_| f64::NAN);
+    assert!(sketches(&traced([("x".to_owned(), never.clone())]), 80, false).contains(Figure::EMPTY));
+    for figure in [fan(never), single("parzen", Vec::new(), |x| x), single("exact", Vec::new(), |x| x), joint(0, &[])] {
+        assert!(figure.svg().contains(Figure::EMPTY));
+    }
+}
+
+#[test]
+fn large_results_make_small_pictures() {
+    assert!(fan(trace(grid(0.0, 1e6, 1_000_000), |t| (t * t).sin(), |t| 1.5 + t.cos())).svg().len() < 200_000);
+    let element = |k: u32| (format!("x[{k}]"), trace(grid(0.0, 9.0, 251), |t| (t * f64::from(k)).sin(), |_| 0.1));
+    let array: Vec<Figure> = figures(&traced((0..500).map(element))).collect();
+    assert!(array.len() == 1 && array[0].svg().len() < 400_000);
+}
+
+#[test]
+fn a_terminal_plot_is_as_expected() {
+    let results =
+        traced([("x".to_owned(), Trace { paths: Vec::new(), ..trace(grid(0.0, 6.0, 61), f64::sin, |t| t / 9.0) })]);
+    insta::assert_snapshot!(sketches(&results, 60, false));
+}
