@@ -39,7 +39,11 @@ pub fn html(results: &Results, command: Option<&str>) -> String {
                 }
                 (plots(results))
                 (statistics(results))
-                section { h2 { "Model" } (listing(&results.text)) }
+                section {
+                    h2 { "Model" }
+                    p.muted { (prose("As it stands in its file, before any `--set`, `--with` or `--change`.")) }
+                    (listing(&results.text))
+                }
                 (provenance(results, command))
             }
         }
@@ -65,22 +69,19 @@ fn header(results: &Results) -> Markup {
 
 /// What to know before trusting the numbers comes before them.
 fn doubts(results: &Results) -> Markup {
-    let Results { partial, replicas, requested, failed, .. } = *results;
+    let Results { partial, replicas, requested, .. } = *results;
     html! {
-        @if partial || failed > 0 || !results.warnings.is_empty() {
+        @if partial || !results.warnings.is_empty() {
             section.doubts {
                 h2 { "Warnings" }
                 ul {
                     @if partial {
                         li { "The run ended after " (count(replicas)) " of " (count(requested)) " replicas." }
                     }
-                    @if failed > 0 {
-                        li { "The outputs leave out " (table::replicas(failed)) " that failed." }
-                    }
                     @for warning in &results.warnings {
                         li {
-                            (prose(&warning.message))
-                            @if let Some(advice) = &warning.advice { br; span.muted { (prose(advice)) } }
+                            (prose(&sentence(&warning.message)))
+                            @if let Some(advice) = &warning.advice { br; span.muted { (prose(&sentence(advice))) } }
                         }
                     }
                 }
@@ -175,11 +176,18 @@ fn provenance(results: &Results, command: Option<&str>) -> Markup {
             h2 { "Run" }
             @if let Some(command) = command {
                 p { "This command repeats the run. On the same device it gives the same digits." }
-                pre.command { (command) }
+                // A line must not break after the dashes of an option.
+                pre.command { @for word in command.split_inclusive(' ') { span { (word) } } }
             }
             dl { @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) { dt { (name) } dd { (prose(fact)) } } }
         }
     }
+}
+
+/// A message for the terminal has no capital and no full stop.
+fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).chain(['.']).collect()
 }
 
 /// What stands between backticks is set as code.

@@ -98,7 +98,7 @@ fn the_folder_has_every_table_and_plot() {
 fn the_command_on_the_page_repeats_the_run() {
     let options = "-n 300 --seed 7 --set 'u = normal(0, 2)' --with 'output z = x^2' --change -1:k=3 --precision f64";
     let study = Study::of("param k = 1; input u = ran(); state x = u; d/dt x = -k * x; time -2 to 0", options);
-    let page = study.read("report.html");
+    let page = study.read("report.html").replace("<span>", "").replace("</span>", "");
     let command = page.split("<pre class=\"command\">grapeshot ").nth(1).unwrap().split("</pre>").next().unwrap();
     let again = run_in(study.folder.path(), &format!("{command} --json"));
     assert_eq!(again.json()["outputs"], study.json()["outputs"]);
@@ -113,6 +113,7 @@ fn degenerate_runs_still_give_a_report() {
         (FULL, "-n 100 --set k=1 --set d=2", 0, "is always"),
         (never, "-n 100", 0, "is never defined"),
         (doomed, "-n 100", 3, "No replica survived"),
+        ("input u = ran(); output y = sqrt(u)", "-n 100", 3, "replicas failed: <code>y</code> is not finite"),
     ];
     for (model, options, status, words) in cases {
         let study = Study::of(model, options);
@@ -178,7 +179,7 @@ fn the_walk_through_the_cannon_is_true() {
     let mut pictures = 0;
     for line in page.lines() {
         if let Some(options) = line.strip_prefix("grapeshot run cannon ") {
-            let exit = run_in(folder.path(), &format!("run cannon {}", options.replace("-n 1M", "-n 300")));
+            let exit = run_in(folder.path(), &format!("run cannon {}", options.replace("-n 1M", "-n 300").replace("-n 100k", "-n 300")));
             assert_eq!(exit.status, Some(0), "{line}: {}", exit.stderr);
         } else if let Some((_, file)) = line.strip_suffix(')').and_then(|line| line.split_once("](images/cannon-")) {
             assert!(docs.join(format!("images/cannon-{file}")).exists(), "{file}");

@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread::{self, Scope};
 
 use crate::{Engine, Error, Model, Monitor, Options, Results};
@@ -71,9 +71,9 @@ impl<'scope, 'env> Jobs<'scope, 'env> {
 }
 
 impl Job {
-    /// The next run that has finished.
-    pub fn take(&self) -> Option<Result<Results, Error>> {
-        self.runs.try_recv().ok()
+    /// The next run that has finished, or else whether more are to come.
+    pub fn take(&self) -> Result<Result<Results, Error>, TryRecvError> {
+        self.runs.try_recv()
     }
 
     pub fn percent(&self) -> u64 {

@@ -1,6 +1,7 @@
 //! What the user has done so far, and what each key does.
 
 use std::cell::OnceCell;
+use std::sync::mpsc::TryRecvError;
 use std::time::Duration;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -128,8 +129,11 @@ impl<'scope, 'env> Session<'scope, 'env> {
         if runs {
             self.clock.run_for(elapsed);
         }
-        while let Some(run) = self.job.take() {
-            self.receive(run);
+        match self.job.take() {
+            Ok(run) => self.receive(run),
+            // The job has panicked, which its scope will pass on.
+            Err(TryRecvError::Disconnected) if was_working => self.ending = Some(Ending::Interrupted),
+            Err(_) => {}
         }
         runs || was_working
     }

@@ -98,6 +98,14 @@ fn blank(name: String, title: String, caption: String, axes: [Axis; 2]) -> Figur
     Figure { name, title: printable(&title), caption, axes, layers: Vec::new() }
 }
 
+fn kernel_name(kernel: &str) -> &str {
+    match kernel {
+        "parzen" => "Parzen",
+        "rect" => "rectangle",
+        other => other,
+    }
+}
+
 /// The lower and upper ends of the 95% interval at each point.
 fn confidence(density: &SingleDensity) -> [Vec<f64>; 2] {
     let bound = |f: f64| if f < 0.0 { 0.0 } else { f };
@@ -107,10 +115,11 @@ fn confidence(density: &SingleDensity) -> [Vec<f64>; 2] {
 fn curve(name: &str, density: &SingleDensity) -> Figure {
     let SingleDensity { kernel, width, x, f, .. } = density;
     let caption = format!(
-        "An estimate with the {kernel} kernel of width {}. The band is the sampling error at each point.",
+        "An estimate with the {} kernel of width {}. The band is the sampling error at each point.",
+        kernel_name(kernel),
         significant(*width, 3)
     );
-    let axes = [Axis::new(name, Margin::None), Axis::new("probability density", Margin::Above)];
+    let axes = [Axis::new(name, Margin::Both), Axis::new("probability density", Margin::Above)];
     let mut figure = blank(format!("density-{name}"), format!("Density of {name}"), caption, axes);
     let [lower, upper] = confidence(density);
     figure.add(Ink::Band(1), "95% confidence", band(x, &lower, &upper));
@@ -123,9 +132,12 @@ fn frequencies(name: &str, density: &SingleDensity) -> Figure {
     let whole = x.iter().all(|x| x.fract() == 0.0);
     let lone_gap = x.first().map_or(1.0, |x| if whole { (x.abs() * 1e-9).max(1.0) } else { x.abs() / 10.0 });
     let gap = x.windows(2).map(|pair| pair[1] - pair[0]).reduce(f64::min).unwrap_or(lone_gap);
-    let cover = if let [only] = x[..] { Extent::of(&[only - 3.0 * gap, only + 3.0 * gap]) } else { Extent::default() };
+    let cover = if let [only] = x[..] { Extent::of(&[only - 5.0 * gap, only + 5.0 * gap]) } else { Extent::default() };
     let axes = [Axis { whole, cover, ..Axis::new(name, Margin::Both) }, Axis::new("relative frequency", Margin::Above)];
-    let caption = "The share of the replicas that gave each value.".to_owned();
+    let caption = match x[..] {
+        [only] => format!("Every replica gave {}.", short(only)),
+        _ => "The share of the replicas that gave each value.".to_owned(),
+    };
     let mut figure = blank(format!("density-{name}"), format!("Frequencies of {name}"), caption, axes);
     figure.add(Ink::Bar, "", bars(x, f, 0.8 * gap));
     if x.len() <= FEW_BARS {
@@ -138,6 +150,7 @@ fn frequencies(name: &str, density: &SingleDensity) -> Figure {
 
 fn joint(density: &JointDensity) -> Figure {
     let JointDensity { outputs: [x, y], kernel, width, containment, .. } = density;
+    let kernel = kernel_name(kernel);
     let [wx, wy] = width.map(|width| significant(width, 3));
     let caption = format!(
         "The smallest regions that hold these shares of the replicas, by the {kernel} kernel of widths {wx} and {wy}."

@@ -23,7 +23,7 @@ const GRID: RGBColor = RGBColor(0xea, 0xed, 0xf0);
 const NAVY: RGBColor = RGBColor(0x14, 0x3f, 0x70);
 const BLUE: RGBColor = RGBColor(0x2b, 0x7b, 0xc4);
 const ORANGE: RGBColor = RGBColor(0xd9, 0x73, 0x1a);
-const GREY: RGBColor = RGBColor(0xa9, 0xae, 0xb5);
+const GREY: RGBColor = RGBColor(0x96, 0x9c, 0xa4);
 const TEAL: RGBColor = RGBColor(0x4f, 0xb0, 0xa5);
 const GOLD: RGBColor = RGBColor(0xe8, 0xa3, 0x2c);
 
@@ -112,7 +112,7 @@ impl Picture {
     fn axes(&mut self, figure: &Figure, top: f64) -> impl Fn(Point) -> Point + use<> {
         let ([width, height], [xs, ys]) = (self.size, figure.extents(&figure.layers));
         let bottom = height - EDGE - 2.0 * LINE_HEIGHT - TICK;
-        let y = Scale::new(&figure.axes[1], ys, ((bottom - top) / 34.0) as usize);
+        let y = Scale::new(&figure.axes[1], ys, ((bottom - top) / 28.0) as usize);
         let widest =
             |scale: &Scale| scale.ticks.iter().map(|tick| font::width(&tick.1, SMALL_SIZE)).fold(0.0, f64::max);
         let left = (EDGE + LINE_HEIGHT + widest(&y) + 3.0 * TICK).round();
