@@ -179,7 +179,10 @@ fn the_walk_through_the_cannon_is_true() {
     let mut pictures = 0;
     for line in page.lines() {
         if let Some(options) = line.strip_prefix("grapeshot run cannon ") {
-            let exit = run_in(folder.path(), &format!("run cannon {}", options.replace("-n 1M", "-n 300").replace("-n 100k", "-n 300")));
+            let exit = run_in(
+                folder.path(),
+                &format!("run cannon {}", options.replace("-n 1M", "-n 300").replace("-n 100k", "-n 300")),
+            );
             assert_eq!(exit.status, Some(0), "{line}: {}", exit.stderr);
         } else if let Some((_, file)) = line.strip_suffix(')').and_then(|line| line.split_once("](images/cannon-")) {
             assert!(docs.join(format!("images/cannon-{file}")).exists(), "{file}");
