@@ -103,9 +103,9 @@ impl Pair {
 pub(super) struct Gap {
     pub size: f64,
     /// The standard error of `size`.
-    pub own_se: f64,
+    own_se: f64,
     /// The standard error of the value's mean when the study is done.
-    pub final_se: f64,
+    final_se: f64,
     /// A difference this small never matters.
     floor: f64,
     significant: f64,
@@ -124,6 +124,11 @@ impl Gap {
 
     pub fn is_allowed(&self, share: f64) -> bool {
         self.size.abs() <= self.allowed(share)
+    }
+
+    /// Whether more replicas are unlikely to show a difference that matters.
+    pub fn is_settled(&self, share: f64) -> bool {
+        self.size.abs() + self.own_se <= self.harmless(share)
     }
 
     fn excess(&self, share: f64) -> f64 {
@@ -217,11 +222,11 @@ impl Comparison {
             let cells: Vec<usize> = trace_cells(lowered, series).collect();
             let gaps = self.trace_gaps(&cells, replicas);
             for statistic in 0..STATISTICS.len() {
-                let excess = |place: &usize| gaps[*place][statistic].excess(share);
-                let worst = (0..cells.len()).max_by(|a, b| excess(a).total_cmp(&excess(b))).unwrap_or(0);
-                let moment = short(time.at(trace.times[worst]));
-                let subject = format!("`{}` at {} = {moment}", trace.observable.name, time.name);
-                note(statistic, &subject, cells[worst], gaps[worst][statistic]);
+                let over_time = gaps.iter().map(|gaps| gaps[statistic]).enumerate();
+                let worst = over_time.max_by(|(_, a), (_, b)| a.excess(share).total_cmp(&b.excess(share)));
+                let (place, gap) = worst.expect("a trace has a time");
+                let moment = short(time.at(trace.times[place]));
+                note(statistic, &format!("`{}` at {} = {moment}", trace.observable.name, time.name), cells[place], gap);
             }
         }
         found

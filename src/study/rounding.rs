@@ -35,7 +35,7 @@ impl Study<'_> {
     ) -> Result<Option<String>, Error> {
         let mut verdict = self.judge(pilot.variant, &pilot.samples, twin)?;
         let size = self.trial_size(target, work);
-        if matches!(verdict, Verdict::Unsettled) && size >= 2 * twin.len() as u64 {
+        if matches!(verdict, Verdict::Unsettled) && size >= 4 * twin.len() as u64 {
             let trial = |target: &Target| {
                 self.sample(target, pilot.variant, Replicas::List(scatter(self.options.replicas, size)))
             };
@@ -89,8 +89,7 @@ impl Study<'_> {
         if let Some(Difference { name, gap, .. }) = differences.iter().find(|found| !found.gap.is_allowed(SHARE)) {
             return Ok(Verdict::Differs(format!("moves the {name} by {}", significant(gap.size.abs(), 2))));
         }
-        let mut unsettled =
-            differences.iter().any(|found| found.gap.size.abs() + found.gap.own_se > found.gap.harmless(SHARE));
+        let mut unsettled = differences.iter().any(|found| !found.gap.is_settled(SHARE));
         for (cell, output) in self.model.outputs.iter().enumerate() {
             let (values, other_values) = (distinct(reference, cell), distinct(other, cell));
             let se = comparison.final_se(cell, replicas);

@@ -50,21 +50,21 @@ impl Study<'_> {
     fn pilot_and_run(self) -> Result<Finished, Error> {
         let survey = self.survey()?;
         self.check_paths(&survey)?;
-        if !self.has_fixed_step() {
-            return Ok(self.main_run(&survey)?.0);
+        let (pilot, choice) = self.choose(&survey)?;
+        let main_run = || self.main_run(&survey, &pilot, choice);
+        if !self.model.has_fixed_step() {
+            return main_run();
         }
-        let halved = || self.halved_pilot(&survey);
-        let (main, halved) = together(|| self.main_run(&survey), halved);
-        let (mut finished, pilot) = main?;
-        match halved {
+        let (finished, warning) = together(main_run, || self.coarse_step(&pilot));
+        let mut finished = finished?;
+        match warning {
             Err(Error::Interrupted(_)) => {}
-            halved => finished.choice.warnings.extend(self.coarse_step(&pilot, &halved?)?),
+            warning => finished.choice.warnings.extend(warning?),
         }
         Ok(finished)
     }
 
-    fn main_run(self, survey: &Survey) -> Result<(Finished, Pilot), Error> {
-        let (pilot, mut choice) = self.choose(survey)?;
+    fn main_run(self, survey: &Survey, pilot: &Pilot, mut choice: Choice) -> Result<Finished, Error> {
         let mut replicas = Replicas::Range(0..self.options.replicas);
         if pilot.all_failed() && !self.options.allow_failures && survey.replicas().len() < replicas.len() {
             replicas = survey.replicas();
@@ -83,7 +83,7 @@ impl Study<'_> {
             let is_open = choice.on_trial && totals.outcome.replicas == replicas.len();
             match if is_open { self.doubt_run(&totals) } else { Ok(None) } {
                 Ok(Some(fault)) => self.retreat(&mut choice, &fault, pilot.variant)?,
-                Ok(None) | Err(Error::Interrupted(_)) => return Ok((Finished { choice, totals, began }, pilot)),
+                Ok(None) | Err(Error::Interrupted(_)) => return Ok(Finished { choice, totals, began }),
                 Err(error) => return Err(error),
             }
         }

@@ -1,12 +1,12 @@
 //! What a reader should know before trusting the numbers.
 
-use super::paired::{Comparison, has_spread};
-use super::pilot::{Pilot, Survey};
+use super::paired::{Comparison, Difference, has_spread};
+use super::pilot::Pilot;
 use super::results::{Failure, Results, Warning};
 use super::runner::{Target, Variant};
 use super::statistics::Statistics;
 use super::{Error, Study};
-use crate::backend::Sample;
+use crate::backend::{Replicas, Sample};
 use crate::digits::{count, short, significant};
 use crate::ir::Precision;
 use crate::lang::Model;
@@ -21,29 +21,29 @@ const ENOUGH_TO_JUDGE_TAILS: u64 = 200;
 const MOST_NAMES: usize = 5;
 
 impl Study<'_> {
-    pub(super) fn has_fixed_step(self) -> bool {
-        self.model.is_refinable() && matches!(self.model.method(), Some(Method::Fixed { .. }))
-    }
-
-    /// It runs on the reference, so that rounding has no part in the difference and no GPU waits for it.
-    pub(super) fn halved_pilot(self, survey: &Survey) -> Result<Vec<Sample>, Error> {
-        let refined = Variant { refined: true, ..survey.variant };
-        Ok(self.sample(&Target::REFERENCE, refined, survey.replicas())?.outcome.samples)
-    }
-
-    pub(super) fn coarse_step(self, pilot: &Pilot, halved: &[Sample]) -> Result<Option<Warning>, Error> {
-        let lowered = self.lowered(Precision::F64, pilot.variant)?;
-        let differences =
-            Comparison::of(&pilot.samples, halved).differences(self.model, &lowered, self.options.replicas, 1.0);
-        Ok(differences.into_iter().find(|found| !found.gap.is_allowed(1.0)).map(|found| {
-            let (size, harmless) = (significant(found.gap.size.abs(), 2), significant(found.gap.harmless(1.0), 2));
-            let message = format!(
-                "the step is too coarse: halving `dt` moves the {} by {size}, where {harmless} would not matter",
-                found.name
-            );
-            Warning::new(message)
+    /// Halves the step on a quarter of the pilot, and on all of it unless that settles the matter. It runs on the
+    /// reference, so that rounding has no part in the difference and no GPU waits for it.
+    pub(super) fn coarse_step(self, pilot: &Pilot) -> Result<Option<Warning>, Error> {
+        const FEWEST: usize = 32;
+        let quarter: Vec<Sample> = pilot.samples.iter().step_by(4).cloned().collect();
+        if quarter.len() >= FEWEST && self.halve(&quarter, pilot.variant)?.iter().all(|found| found.gap.is_settled(1.0))
+        {
+            return Ok(None);
+        }
+        let differences = self.halve(&pilot.samples, pilot.variant)?;
+        Ok(differences.into_iter().find(|found| !found.gap.is_allowed(1.0)).map(|Difference { name, gap, .. }| {
+            let [size, harmless] = [gap.size.abs(), gap.harmless(1.0)].map(|x| significant(x, 2));
+            let moves = format!("moves the {name} by {size}, where {harmless} would not matter");
+            Warning::new(format!("the step is too coarse: halving `dt` {moves}"))
                 .advise("use a smaller `dt` or a method of higher order, and check it with `grapeshot verify`")
         }))
+    }
+
+    fn halve(self, samples: &[Sample], variant: Variant) -> Result<Vec<Difference>, Error> {
+        let replicas = Replicas::List(samples.iter().map(|sample| sample.replica).collect());
+        let halved = self.sample(&Target::REFERENCE, Variant { refined: true, ..variant }, replicas)?.outcome.samples;
+        let lowered = self.lowered(Precision::F64, variant)?;
+        Ok(Comparison::of(samples, &halved).differences(self.model, &lowered, self.options.replicas, 1.0))
     }
 
     pub(super) fn warnings(self, results: &Results, statistics: &Statistics) -> Vec<Warning> {
@@ -68,6 +68,10 @@ impl Study<'_> {
 }
 
 impl Model {
+    pub(super) fn has_fixed_step(&self) -> bool {
+        self.is_refinable() && matches!(self.method(), Some(Method::Fixed { .. }))
+    }
+
     /// Whether any result depends on the step or the tolerance.
     pub(super) fn is_refinable(&self) -> bool {
         self.method().is_some()
