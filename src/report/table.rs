@@ -116,7 +116,7 @@ fn heading(results: &Results) -> String {
 /// One replica's value: to a small part of the spread among them all, and to three digits at least.
 pub(super) fn value(x: f64, sd: f64) -> String {
     match x {
-        _ if x.fract() == 0.0 && x.abs() < 1e15 => (x + 0.0).to_string(),
+        _ if x.fract() == 0.0 && x.abs() < 1e9 => (x + 0.0).to_string(),
         _ if sd > 0.0 => within(x, (sd / 100.0).min(x.abs() / 10.0)),
         _ => short(x),
     }
