@@ -192,3 +192,12 @@ fn the_walk_through_the_cannon_is_true() {
     }
     assert!(pictures >= 4);
 }
+
+#[test]
+fn the_examples_of_plots_and_watch_run() {
+    let folder = tempdir().unwrap();
+    for page in [include_str!("../../docs/plots.md"), include_str!("../../docs/watch.md")] {
+        let options = page.lines().find_map(|line| line.strip_prefix("grapeshot run ")).unwrap();
+        assert_eq!(run_in(folder.path(), &format!("run {options}")).status, Some(0), "{options}");
+    }
+}

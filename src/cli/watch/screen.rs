@@ -26,7 +26,9 @@ pub fn draw(frame: &mut Frame, session: &Session) {
     }
     let messages = messages(session);
     let rows: usize = messages.iter().map(|line| line.width().div_ceil(usize::from(area.width) * 9 / 10).max(1)).sum();
-    let rows = rows.min(usize::from(area.height / 2)) as u16;
+    // A refusal goes at the next key, but warnings stay, and must leave room for the plots.
+    let room = if session.refusal.is_some() { area.height / 2 } else { (area.height / 5).max(1) };
+    let rows = rows.min(room.into()) as u16;
     let heights = [1, 1, 1, area.height.saturating_sub(4 + rows), rows, 1].map(Constraint::Length);
     let [status, bar, params, plots, notes, keys] = Layout::vertical(heights).areas(area);
 

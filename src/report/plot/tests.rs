@@ -8,40 +8,13 @@ use ratatui::widgets::Widget;
 
 use super::figure::{Ink, Shape};
 use super::*;
-use crate::Precision;
-use crate::results::*;
+use crate::results::{Containment, Density, JointDensity, Results, SingleDensity, Trace};
+use crate::{Engine, Model, Options, Overrides};
 
+/// Results with a time, and nothing to plot.
 fn nothing() -> Results {
-    Results {
-        format: FORMAT,
-        model: "test".into(),
-        text: String::new(),
-        params: [].into(),
-        seed: 1,
-        replicas: 1000,
-        requested: 1000,
-        partial: false,
-        stopped: 0,
-        failed: 0,
-        failures: Vec::new(),
-        backend: Backend::Cpu,
-        device: "none".into(),
-        precision: Precision::F64,
-        draw: Draw::Host,
-        method: None,
-        reasons: Reasons::default(),
-        steps: 0,
-        timing: Timing::default(),
-        warnings: Vec::new(),
-        time: Some(TimeAxis { name: "t".into(), unit: Some("s".into()) }),
-        outputs: [].into(),
-        correlation: [].into(),
-        traces: [].into(),
-        against: Vec::new(),
-        densities: [].into(),
-        regressions: [].into(),
-        tests: Vec::new(),
-    }
+    let model = Model::parse("test.shot", "state x = 0; time 0 to 1 \"s\"; output x", &Overrides::default()).unwrap();
+    Engine::new().run(&model, &Options { replicas: 1, ..Options::default() }).unwrap()
 }
 
 fn grid(from: f64, to: f64, points: u32) -> Vec<f64> {
