@@ -179,7 +179,11 @@ fn provenance(results: &Results, command: Option<&str>) -> Markup {
                 // A line must not break after the dashes of an option.
                 pre.command { @for word in command.split_inclusive(' ') { span { (word) } } }
             }
-            dl { @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) { dt { (name) } dd { (prose(fact)) } } }
+            dl {
+                @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) {
+                    dt { (name) } dd { (prose(fact)) }
+                }
+            }
         }
     }
 }
