@@ -16,6 +16,7 @@ pub(super) const OPERATIONS: Limit = Limit { most: 5_000_000, what: "operations 
 pub(super) const FIXED_STEPS: Limit = Limit { most: 1_000_000_000, what: "fixed steps" };
 pub(super) const CLOCK_EDGES: Limit = Limit { most: 1_000_000_000, what: "intervals of the clock" };
 pub(super) const TRACE_POINTS: Limit = Limit { most: 1_000_000, what: "trace points" };
+pub(super) const TABLE_ROWS: Limit = Limit { most: 10_000_000, what: "rows in a table" };
 pub(super) const DENSITY_POINTS: Limit = Limit { most: 1_000_000, what: "points in a density" };
 pub(super) const TEXT: Limit = Limit { most: 1_000_000_000, what: "bytes of text" };
 

@@ -1,7 +1,10 @@
 //! Text to a checked [`Model`], with every diagnostic.
 
 mod check;
+pub(crate) mod data;
 pub(crate) mod diagnostic;
+pub(crate) mod fit;
+mod interpolate;
 mod lexer;
 mod limits;
 pub(crate) mod model;
@@ -29,7 +32,7 @@ const STACK_BYTES: usize = 32 << 20;
 /// Changes to a model's text, each in the syntax of its option on the command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Overrides {
-    /// `NAME=EXPR`: replaces the right side of a param or an input.
+    /// `NAME=EXPR`: replaces the right side of a param, an input or a table.
     pub set: Vec<String>,
     /// Statements to add. A `time` or a `method` replaces the model's own.
     pub with: Vec<String>,
@@ -38,7 +41,7 @@ pub struct Overrides {
 }
 
 impl Model {
-    /// Reads and checks a model. `file_name` is what messages call it.
+    /// Reads and checks a model. `file_name` is what messages call it, and data files are found beside it.
     ///
     /// # Errors
     /// The first mistake in the text or in the overrides.

@@ -3,7 +3,9 @@
 use std::ops::Index;
 use std::sync::Arc;
 
+use super::data::DataFile;
 use super::diagnostic::{Diagnostic, ModelError};
+use super::fit::Fit;
 use super::source::{Sources, Span};
 
 /// One replica of a dynamic system, ready to run.
@@ -37,6 +39,12 @@ pub struct Model {
     /// The queues, and the calendar of each event. An element of an array is one of its own.
     pub(crate) containers: Vec<Container>,
     pub(crate) tallies: Vec<Tally>,
+    /// For reports alone: where a fit is used, its polynomial stands.
+    pub(crate) fits: Vec<Fit>,
+    /// The data files that were read, each once.
+    pub(crate) files: Vec<DataFile>,
+    /// What is allowed but doubtful, and where.
+    pub(crate) warnings: Vec<(String, Span)>,
 }
 
 impl Model {
@@ -386,7 +394,7 @@ pub(crate) struct Tally {
 }
 
 /// A function given by rows. Outside them it keeps its value at the nearer end.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Table {
     pub name: String,
     /// Ascending, distinct and finite. Never empty.

@@ -35,6 +35,8 @@ pub(super) struct Expr<'s> {
 #[derive(Clone)]
 pub(super) enum ExprKind<'s> {
     Number(f64),
+    /// In quotes, as an argument.
+    Text(&'s str),
     Name(Name<'s>),
     Neg(Box<Expr<'s>>),
     Not(Box<Expr<'s>>),
@@ -100,6 +102,27 @@ pub(super) enum Meaning<'s> {
     /// With one axis for each loop around it.
     Noise(Vec<Loop<'s>>),
     Container(Container<'s>),
+    Table(Table<'s>),
+}
+
+pub(super) struct Table<'s> {
+    pub rows: TableRows<'s>,
+    pub interpolation: Interpolation,
+}
+
+pub(super) enum TableRows<'s> {
+    /// An array of pairs.
+    Listed(Expr<'s>),
+    /// A path, and the headers of x and y.
+    File(Name<'s>, Option<[&'s str; 2]>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Interpolation {
+    Linear,
+    Hold,
+    Spline,
+    Fit,
 }
 
 /// A queue or an event, or an array of them with one axis for each loop around it.
@@ -149,6 +172,7 @@ impl Meaning<'_> {
             Self::Value(Role::Formula | Role::Result, _) => "a formula",
             Self::Function(_) => "a function",
             Self::Noise(_) => "a noise",
+            Self::Table(_) => "a table",
             Self::Container(container) => container.kind.noun(),
         }
     }

@@ -81,7 +81,7 @@ impl Model {
     pub(super) fn lowering_warnings(&self, lowered: &Lowered) -> Vec<Warning> {
         let warning =
             |(message, span): &(String, _)| Warning::new(format!("{}: {message}", self.sources.location(*span)));
-        lowered.warnings.iter().map(warning).collect()
+        self.warnings.iter().chain(&lowered.warnings).map(warning).collect()
     }
 }
 

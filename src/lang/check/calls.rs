@@ -12,8 +12,10 @@ use crate::lang::{Diagnostic, Result};
 
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, call: &Call<'a>) -> Result<Value> {
-        if let Some((_, Definition { meaning: Meaning::Function(function), .. })) = self.names.get(call.function.text) {
-            return self.inline(function, call);
+        match self.names.get(call.function.text) {
+            Some((_, Definition { meaning: Meaning::Function(function), .. })) => return self.inline(function, call),
+            Some((index, Definition { meaning: Meaning::Table(_), .. })) => return self.call_table(index, call),
+            _ => {}
         }
         let span = call.span;
         match builtins::function(call.function.text).expect("calls were resolved") {
@@ -42,6 +44,9 @@ impl<'a> Checker<'a> {
             Builtin::Pending => self.ask_calendar(call, model::Expr::Count, Uses::STATE),
             Builtin::Remaining => self.ask_calendar(call, model::Expr::Remaining, Uses::STATE | Uses::TIME),
             Builtin::Pop => self.pop(call, Some(1)).map(|fields| fields[0].into()),
+            Builtin::Times => self.table_times(call),
+            Builtin::Column => self.column(call),
+            Builtin::Interp => self.interp(call),
             Builtin::Aggregate(kind) => self.aggregate(kind, call),
             Builtin::Draw => self.draw(call),
             Builtin::MultivariateNormal => self.multivariate_normal(call),

@@ -36,6 +36,7 @@ impl<'a> Checker<'a> {
                     checker.container(container, is_declared.then_some(element), name.span)
                 },
             )?,
+            Meaning::Table(table) => self.table(*name, table)?,
             Meaning::Function(function) => {
                 self.pops[index] = self.may_pop([&function.body]);
                 return Ok(());

@@ -4,11 +4,11 @@ use super::Checker;
 use super::graph::Graph;
 use super::order::Guard;
 use super::value::{Facts, Scalar, Uses, Value};
-use crate::lang::Result;
 use crate::lang::limits::NESTING;
 use crate::lang::model::{self, Unary};
 use crate::lang::source::Span;
 use crate::lang::syntax::{Expr, ExprKind, Name, Operator};
+use crate::lang::{Diagnostic, Result};
 
 /// One level of nesting holds at most one expression for each level of precedence, so only functions that call each
 /// other from deep inside their bodies reach this.
@@ -28,6 +28,7 @@ impl<'a> Checker<'a> {
     fn evaluate_kind(&mut self, kind: &ExprKind<'a>, span: Span) -> Result<Value> {
         match kind {
             ExprKind::Number(x) => Ok(Scalar::Number(*x).into()),
+            ExprKind::Text(_) => Err(Diagnostic::new("only `column` takes text").label(span, "a number belongs here")),
             ExprKind::Name(name) => Ok(self.name(*name)),
             ExprKind::Neg(x) => {
                 self.evaluate(x).and_then(|x| self.apply(&[x], span, |graph, x| graph.unary(Unary::Neg, x[0])))

@@ -4,11 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::fold;
 use super::value::{Facts, Scalar, Uses};
-use crate::lang::model::{Binary, Comparison, Distribution, Draw, Expr, ExprId, Node, Stream, Unary};
+use crate::lang::model::{Binary, Comparison, Distribution, Draw, Expr, ExprId, Node, Stream, Table, Unary};
 use crate::lang::source::Span;
 
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
+    pub tables: Vec<Table>,
     facts: Vec<Facts>,
     numbers: FxHashMap<u64, ExprId>,
     /// Where new nodes come from.
@@ -20,7 +21,7 @@ pub(super) type Rewritten = FxHashMap<ExprId, Scalar>;
 
 impl Graph {
     pub fn new(span: Span) -> Self {
-        Self { nodes: Vec::new(), facts: Vec::new(), numbers: FxHashMap::default(), span }
+        Self { nodes: Vec::new(), tables: Vec::new(), facts: Vec::new(), numbers: FxHashMap::default(), span }
     }
 
     /// Sets the place in the text of the nodes made next.
@@ -173,6 +174,14 @@ impl Graph {
         self.operation(expr, of, &[index], of.iter().all(|x| x.facts().is_truth))
     }
 
+    pub fn table(&mut self, table: usize, x: Scalar) -> Scalar {
+        if let Some(x) = x.constant() {
+            return Scalar::Number(self.tables[table].at(x));
+        }
+        let expr = Expr::Table(table, self.id(x));
+        self.operation(expr, &[], &[x], false)
+    }
+
     pub fn draw(&mut self, stream: &Stream, distribution: &Distribution<Scalar>) -> Scalar {
         let mut arguments = Vec::new();
         let distribution = distribution.map(|&argument| {
@@ -218,6 +227,7 @@ impl Graph {
             Expr::Unary(function, _) => self.unary(function, new[0]),
             Expr::Binary(function, ..) => self.binary(function, new[0], new[1]),
             Expr::Compare(comparison, ..) => self.compare(comparison, new[0], new[1]),
+            Expr::Table(table, _) => self.table(table, new[0]),
             Expr::Not(_) => self.not(new[0]),
             Expr::And(..) => self.and(new[0], new[1]),
             Expr::Or(..) => self.or(new[0], new[1]),

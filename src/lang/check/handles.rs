@@ -11,6 +11,8 @@ use crate::lang::syntax::Kind;
 pub(super) enum Handle {
     /// `None` for an element before the first that its loop declares.
     Container(Kind, Option<usize>),
+    /// For a fit, the table gives the polynomial's variable.
+    Table { table: usize, fit: Option<usize> },
 }
 
 impl Checker<'_> {
@@ -39,6 +41,7 @@ impl Checker<'_> {
         let Expr::Number(number) = origin.expr else { unreachable!("a handle is a number") };
         let name = self.sources.snippet(origin.span);
         let (noun, advice) = match self.handles[number as usize] {
+            Handle::Table { .. } => ("a table", format!("read it at a place, as in `{name}(t)`")),
             Handle::Container(Kind::Queue, _) => {
                 ("a queue", format!("write `len({name})` for its length, or `pop({name})` to take its first record"))
             }

@@ -6,7 +6,7 @@ use super::scope::Scope;
 use crate::lang::Result;
 use crate::lang::syntax::{
     Container, Definition, Dynamic, Expr, ExprKind, Hypothesis, Kind, Loop, Meaning, Name, Observed, Reference,
-    Statement, Stepping, TraceTimes, Tree, Trigger,
+    Statement, Stepping, Table, TableRows, TraceTimes, Tree, Trigger,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +33,8 @@ impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a,
     pub fn definition(&mut self, definition: &Definition<'a>) -> Result<()> {
         self.scoped(|this| match &definition.meaning {
             Meaning::Value(_, value) => this.expression(value),
+            Meaning::Table(Table { rows: TableRows::Listed(rows), .. }) => this.expression(rows),
+            Meaning::Table(_) => Ok(()),
             Meaning::Function(function) => {
                 function.parameters.iter().for_each(|parameter| this.locals.bind(parameter, ()));
                 this.expression(&function.body)
@@ -154,7 +156,7 @@ impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a,
 
     pub fn expression(&mut self, expression: &Expr<'a>) -> Result<()> {
         match &expression.kind {
-            ExprKind::Number(_) => Ok(()),
+            ExprKind::Number(_) | ExprKind::Text(_) => Ok(()),
             ExprKind::Name(name) => self.value(*name),
             ExprKind::Neg(x) | ExprKind::Not(x) => self.expression(x),
             ExprKind::Chain(first, rest) => self.all([&**first].into_iter().chain(rest.iter().map(|(_, x)| x))),

@@ -21,6 +21,7 @@ mod order;
 mod results;
 mod scope;
 mod statements;
+mod tables;
 mod tallies;
 mod time;
 mod traces;
@@ -53,14 +54,14 @@ pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources) -> Result<Mode
     checker.method()?;
     checker.traces()?;
     checker.changes()?;
-    Ok(Model { nodes: checker.graph.nodes, ..checker.model })
+    Ok(Model { nodes: checker.graph.nodes, tables: checker.graph.tables, ..checker.model })
 }
 
 struct Checker<'a> {
     tree: &'a Tree<'a>,
     sources: &'a Sources,
     names: Names<'a>,
-    /// All that is finished, but for the nodes.
+    /// All that is finished, but for what the graph holds.
     model: Model,
     graph: Graph,
 
@@ -117,6 +118,9 @@ impl<'a> Checker<'a> {
             tables: Vec::new(),
             containers: Vec::new(),
             tallies: Vec::new(),
+            fits: Vec::new(),
+            files: Vec::new(),
+            warnings: Vec::new(),
         };
         Self {
             tree,

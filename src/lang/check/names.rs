@@ -181,6 +181,7 @@ impl<'a> Names<'a> {
 fn serves(definition: &Definition, mention: Mention) -> bool {
     match (&definition.meaning, mention) {
         (Meaning::Function(_), _) => mention == Mention::Call,
+        (Meaning::Table(_), Mention::Call) => true,
         (Meaning::Container(container), Mention::Container(kind)) => container.kind == kind,
         _ => mention == Mention::Value,
     }

@@ -12,7 +12,7 @@ use crate::lang::syntax::{
 use crate::lang::wording::twice;
 use crate::lang::{Diagnostic, Result};
 
-const VALUES: [&str; 6] = ["param", "input", "state", "noise", "fn", "queue"];
+const VALUES: [&str; 7] = ["param", "input", "state", "noise", "fn", "table", "queue"];
 const TIMING: [&str; 3] = ["time", "method", "clock"];
 const HANDLERS: [&str; 8] = ["start", "step", "at", "every", "when", "whenever", "rate", "event"];
 const RESULTS: [&str; 6] = ["output", "trace", "quantiles", "density", "regress", "test"];
@@ -90,6 +90,7 @@ impl<'s> Parser<'s, '_> {
             "input" => self.values(Role::Input),
             "state" => self.values(Role::State),
             "fn" => self.list(Self::function).map(drop),
+            "table" => self.list(Self::table).map(drop),
             "time" => self.time(start),
             "method" => self.method(start),
             "clock" => self.clock(start),

@@ -123,7 +123,7 @@ impl<'s> Parser<'s, '_> {
                 parser.close(")", opening)?;
                 Ok(inner.kind)
             }),
-            Token::Symbol("[") => self.nested(Self::array),
+            Token::Symbol("[") => self.nested(|parser| parser.array(Self::expression)),
             Token::Symbol("{") => Err(self.expected("a value").help("write an array as `[1, 2, 3]`")),
             _ => Err(self.expected("a value")),
         }
@@ -157,7 +157,11 @@ impl<'s> Parser<'s, '_> {
             }
             _ => None,
         };
-        Ok(Argument { name, value: self.expression()? })
+        let value = match self.peek(0) {
+            Token::Quoted(text) => Expr { kind: ExprKind::Text(text), span: self.advance() },
+            _ => self.expression()?,
+        };
+        Ok(Argument { name, value })
     }
 
     /// The condition after `where`, if there is one.
@@ -165,11 +169,11 @@ impl<'s> Parser<'s, '_> {
         self.eat("where").then(|| self.expression()).transpose()
     }
 
-    fn array(&mut self) -> Result<ExprKind<'s>> {
+    pub(super) fn array(&mut self, item: fn(&mut Self) -> Result<Expr<'s>>) -> Result<ExprKind<'s>> {
         let opening = self.advance();
         let mut items = Vec::new();
         while !self.is(0, "]") {
-            let item = self.expression()?;
+            let item = item(self)?;
             if items.is_empty() && self.eat("for") {
                 let range = self.loop_head()?;
                 self.close("]", opening)?;

@@ -5,6 +5,7 @@ mod expressions;
 mod handlers;
 mod overrides;
 mod results;
+mod tables;
 
 use super::Result;
 use super::diagnostic::Diagnostic;

@@ -8,6 +8,17 @@ use crate::lang::{Diagnostic, Result};
 
 impl<'s> Parser<'s, '_> {
     pub(super) fn set(&mut self) -> Result<()> {
+        let table =
+            self.tree.definitions.iter().enumerate().find_map(|(index, definition)| match &definition.meaning {
+                Meaning::Table(table) if self.is(0, definition.name.text) => Some((index, table.interpolation)),
+                _ => None,
+            });
+        if let Some((index, interpolation)) = table {
+            self.advance();
+            self.expect("=")?;
+            self.tree.definitions[index].meaning = Meaning::Table(self.table_contents(interpolation)?);
+            return self.end_of_option();
+        }
         let (name, value) =
             self.assignment_to_end().map_err(|error| error.help("write `--set NAME=VALUE`, once for each name"))?;
         *self.right_side(name, &[Role::Param, Role::Input], "`--set` replaces a param or an input")? = value;
@@ -36,10 +47,14 @@ impl<'s> Parser<'s, '_> {
         }
         self.expect("=")?;
         let value = self.expression()?;
+        self.end_of_option().map(|()| (name, value))
+    }
+
+    fn end_of_option(&mut self) -> Result<()> {
         while self.peek(0) == Token::LineEnd {
             self.advance();
         }
-        if self.peek(0) == Token::End { Ok((name, value)) } else { Err(self.expected("the end of the option")) }
+        if self.peek(0) == Token::End { Ok(()) } else { Err(self.expected("the end of the option")) }
     }
 
     /// The expression that defines a name, which must have one of these roles.

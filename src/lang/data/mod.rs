@@ -1,0 +1,192 @@
+//! Data files as spreadsheets save them, read row by row in flat memory. What could be read in two ways is refused.
+
+mod layout;
+mod number;
+mod records;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Chain, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use super::diagnostic::{Diagnostic, nearest};
+use super::wording::{count, list};
+use layout::Layout;
+use records::Records;
+
+/// What is wrong with a data file. The headline starts with `file:line` where a line is to blame.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{headline}{}", advice.as_ref().map_or(String::new(), |advice| format!("\n  = {advice}")))]
+pub(crate) struct DataError {
+    headline: String,
+    advice: Option<String>,
+}
+
+impl DataError {
+    fn at(path: &Path, line: u64, fault: impl Display) -> Self {
+        Self { headline: format!("{}:{line}: {fault}", path.display()), advice: None }
+    }
+
+    fn unreadable(path: &Path, error: &io::Error) -> Self {
+        let headline = match error.kind() {
+            io::ErrorKind::NotFound => format!("there is no file `{}`", path.display()),
+            _ => format!("cannot read `{}`: {error}", path.display()),
+        };
+        Self { headline, advice: None }
+    }
+
+    fn advise(self, advice: impl Display) -> Self {
+        Self { advice: Some(advice.to_string()), ..self }
+    }
+}
+
+impl From<DataError> for Diagnostic {
+    fn from(DataError { headline, advice }: DataError) -> Self {
+        advice.into_iter().fold(Diagnostic::new(headline), Diagnostic::help)
+    }
+}
+
+/// A file that was read to its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct DataFile {
+    pub path: PathBuf,
+    /// The CRC-32 of its bytes, with their number above it. It is the same on every machine.
+    pub hash: u64,
+}
+
+/// A cursor over the rows of data in a file.
+pub(crate) struct Rows {
+    records: Records<Chain<Cursor<Vec<u8>>, File>>,
+    layout: Layout,
+    is_empty: bool,
+}
+
+impl Rows {
+    /// Opens a file, and finds its separator, decimal mark and header. `names` are those of the columns that will be
+    /// looked for, which tell the header from the titles around it.
+    pub fn open(path: &Path, names: &[&str]) -> Result<Self, DataError> {
+        let unreadable = |error| DataError::unreadable(path, &error);
+        let mut file = File::open(path).map_err(unreadable)?;
+        let mut beginning = Vec::new();
+        file.by_ref().take(layout::SAMPLE_BYTES as u64).read_to_end(&mut beginning).map_err(unreadable)?;
+        let layout = Layout::of(path, &beginning, names)?;
+        let records = Records::new(path, Cursor::new(beginning).chain(file), layout.separator);
+        Ok(Self { records, layout, is_empty: true })
+    }
+
+    /// The names of the columns, without their padding. Empty if the file has no header.
+    pub fn header(&self) -> &[String] {
+        &self.layout.header
+    }
+
+    /// The column with this name or, failing that, with this name in another case.
+    pub fn find(&self, name: &str) -> Result<Option<usize>, DataError> {
+        let (name, header) = (name.trim(), self.header());
+        let matching = |is_same: &dyn Fn(&str) -> bool| (0..header.len()).filter(|&i| is_same(&header[i])).collect();
+        let mut columns: Vec<_> = matching(&|own| own == name);
+        if columns.is_empty() {
+            columns = matching(&|own| own.to_lowercase() == name.to_lowercase());
+        }
+        match columns[..] {
+            [_, _, ..] => Err(self.in_header(format!("two columns are called `{name}`")).advise("rename one of them")),
+            _ => Ok(columns.pop()),
+        }
+    }
+
+    /// Like [`Rows::find`], for a column that must be there.
+    pub fn column(&self, name: &str) -> Result<usize, DataError> {
+        let names = || self.header().iter().map(String::as_str).filter(|name| !name.is_empty());
+        self.find(name)?.ok_or_else(|| {
+            let advice = match (nearest(name, names()), names().next()) {
+                (Some(nearest), _) => format!("did you mean `{nearest}`?"),
+                (None, Some(_)) => format!("the file has {}", list(names(), "and")),
+                (None, None) => "the file has no header: add a row of names above the numbers".to_owned(),
+            };
+            self.in_header(format!("no column is called `{name}`")).advise(advice)
+        })
+    }
+
+    /// The first two columns that hold anything.
+    pub fn first_two(&self) -> Result<[usize; 2], DataError> {
+        match self.layout.filled[..] {
+            [x, y, ..] if self.header().get(x).is_some_and(String::is_empty) && self.layout.filled.len() > 2 => {
+                Err(self.in_header("the first column has no name, so it may only number the rows").advise(format!(
+                    "say which columns to use, as in `columns \"{}\", \"…\"`",
+                    self.header().get(y).map_or("", String::as_str)
+                )))
+            }
+            [x, y, ..] => Ok([x, y]),
+            _ => Err(self
+                .in_header("a table needs two columns, but this file has one")
+                .advise("separate them with commas, tabs or semicolons")),
+        }
+    }
+
+    /// Moves to the next row of data, if there is one. A file without any is an error.
+    pub fn advance(&mut self) -> Result<bool, DataError> {
+        while self.records.advance()? {
+            let width =
+                self.records.cells().enumerate().filter(|(_, cell)| !cell.is_empty()).last().map(|(i, _)| i + 1);
+            let Some(width) = width.filter(|_| self.line() >= self.layout.first_line) else { continue };
+            let (length, widths) = (self.records.len(), &self.layout.widths);
+            if length < *widths.start() || width > *widths.end() {
+                return Err(self.ragged(length));
+            }
+            self.is_empty = false;
+            return Ok(true);
+        }
+        if self.is_empty { Err(layout::no_rows(self.records.path(), self.layout.pattern_line)) } else { Ok(false) }
+    }
+
+    /// The line on which the present row starts, from 1.
+    pub fn line(&self) -> u64 {
+        self.records.line()
+    }
+
+    /// The finite number in this column of the present row.
+    pub fn number(&self, column: usize) -> Result<f64, DataError> {
+        let cell = self.records.cell(column);
+        number::read(cell, self.layout.decimal_mark).map_err(|fault| {
+            let place = match self.header().get(column).filter(|name| !name.is_empty()) {
+                Some(name) => format!("column `{}`", excerpt(name)),
+                None => format!("column {}", column + 1),
+            };
+            let (words, advice) = fault.words(&excerpt(cell), &place);
+            self.fault(self.line(), words).advise(advice)
+        })
+    }
+
+    /// A fault that the caller has found on this line.
+    pub fn fault(&self, line: u64, fault: impl Display) -> DataError {
+        DataError::at(self.records.path(), line, fault)
+    }
+
+    /// What has been read, which is the whole file once [`Rows::advance`] has given `false`.
+    pub fn file(&self) -> DataFile {
+        DataFile { path: self.records.path().to_owned(), hash: self.records.hash() }
+    }
+
+    fn in_header(&self, fault: impl Display) -> DataError {
+        self.fault(self.layout.pattern_line, fault)
+    }
+
+    fn ragged(&self, length: usize) -> DataError {
+        let Layout { widths, pattern_line, separator, .. } = &self.layout;
+        let expected = if length < *widths.start() { widths.start() } else { widths.end() };
+        let fault = format!("this row has {}, but line {pattern_line} has {expected}", count(length, "cell"));
+        self.fault(self.line(), fault).advise(if length > *expected && *separator == b',' {
+            "where commas separate the cells, write decimals with a point, and put text with a comma in quotes"
+        } else {
+            "give every row a cell in each column, and remove notes and totals"
+        })
+    }
+}
+
+/// The beginning of a cell, fit for a terminal.
+fn excerpt(cell: &str) -> String {
+    const LONGEST: usize = 40;
+    let shown: String = cell.chars().take(LONGEST).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
+    if cell.chars().nth(LONGEST).is_some() { shown + "…" } else { shown }
+}
