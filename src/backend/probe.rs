@@ -43,6 +43,13 @@ impl Probe {
         b.finish(ir::Shape { init, pass, finish, status, row, steps, position, outputs, series: 0, rows: 0 })
     }
 
+    pub fn compile(&self, program: &Program) -> Box<dyn Kernel> {
+        match &self.gpu {
+            Some(gpu) => Box::new(gpu.compile(program, None).expect("the shader compiles")),
+            None => Box::new(cpu::compile(program)),
+        }
+    }
+
     /// For each expression, its value in each of the replicas.
     pub fn evaluate(
         &self,
@@ -50,10 +57,7 @@ impl Probe {
         expressions: impl for<'p> FnOnce(&'p Builder) -> Vec<Real<'p>>,
     ) -> Vec<Vec<f64>> {
         let program = self.program(expressions);
-        let kernel: Box<dyn Kernel> = match &self.gpu {
-            Some(gpu) => Box::new(gpu.compile(&program, None).expect("the shader compiles")),
-            None => Box::new(cpu::compile(&program)),
-        };
+        let kernel = self.compile(&program);
         let layout = &Layout::plain(Shape { outputs: program.outputs as usize, series: 0, rows: 0 });
         let (samples, replicas) = (replicas.end - replicas.start, Replicas::Range(replicas));
         let outcome = kernel.run(&Job { replicas, layout, samples, pause_after: None, monitor: Monitor::default() });

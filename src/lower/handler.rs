@@ -60,7 +60,7 @@ impl<'p> Replica<'p> {
 
     /// The time that a `schedule` asks for.
     fn time_due(&self, due: Due, point: &mut Evaluator<'_, 'p>) -> (Time<'p>, Trouble<'p>) {
-        let (now, (Due::After(id) | Due::At(id))) = (self.clock.get(), due);
+        let (now, Due::After(id) | Due::At(id)) = (self.clock.get(), due);
         let value = point.value(id);
         let is_nan = value.number().is_nan() & self.analysis.may_be_nan(id);
         let (time, is_past) = match (due, &self.model[id].expr) {

@@ -11,6 +11,8 @@ mod method;
 mod observe;
 mod random;
 mod replica;
+#[cfg(test)]
+mod tests;
 
 pub use events::MOST_ROOM;
 pub use fault::{Cause, Fault};
@@ -60,6 +62,8 @@ impl Settings {
 pub enum Gauge {
     /// 1 in the replicas that changed to `rosenbrock`.
     Stiff,
+    /// In a careful program: how many adaptive steps were rejected.
+    Rejections,
     /// Under a fixed clock: how many handlers ran, how many of them shared their edge, and over what distance.
     Events,
     Grouped,

@@ -13,7 +13,7 @@ use super::observe::Rows;
 use super::replica::Replica;
 use crate::ir::{Real, status};
 use crate::lang::ModelError;
-use crate::lang::model::{Method, Solver, Trigger};
+use crate::lang::model::Trigger;
 use lockstep::Lockstep;
 use timeline::Timeline;
 
@@ -67,12 +67,7 @@ impl<'r, 'p> Driver<'r, 'p> {
     /// What the study needs to know of a replica that has ended, beside its outputs.
     pub fn gauges(&self, replica: &Replica<'p>) -> Vec<(Gauge, Real<'p>)> {
         let Self::Timeline(timeline) = self else { return Vec::new() };
-        let mut gauges = Vec::new();
-        // With and without `stiff` the cells are the same, so that the outcomes of the two programs merge.
-        if let Some(Method::Adaptive { solver: Solver::Auto, .. }) = replica.model.method() {
-            let is_stiff = timeline.flow.stiffness().map_or(replica.builder.constant(false), |flag| flag.get());
-            gauges.push((Gauge::Stiff, is_stiff.select(1.0, 0.0)));
-        }
+        let mut gauges = timeline.flow.gauges();
         if let Some(edges) = &timeline.edges {
             gauges.push((Gauge::Events, timeline.events().to_real()));
             gauges.push((Gauge::Grouped, edges.grouped.get().to_real()));

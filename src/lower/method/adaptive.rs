@@ -2,7 +2,8 @@
 
 use super::control::{Tolerance, growth, mean_square};
 use super::equations::{Field, Vector};
-use super::segment::{Path, Segment};
+use super::last_step::LastStep;
+use super::segment::Segment;
 use super::sparse::Elimination;
 use super::switches::Switches;
 use super::{Flow, rosenbrock, tsit5};
@@ -10,7 +11,8 @@ use crate::ir::{Bool, Real, Var};
 use crate::lang::ModelError;
 use crate::lang::diagnostic::Diagnostic;
 use crate::lang::model::Solver;
-use crate::lower::clock::{Time, TimeVar, never};
+use crate::lower::Gauge;
+use crate::lower::clock::{Time, never};
 use crate::lower::events::Lookout;
 use crate::lower::expr::Uses;
 use crate::lower::fault::{Cause, Trouble};
@@ -56,6 +58,7 @@ pub struct Adaptive<'r, 'p> {
     switches: Switches<'r, 'p>,
     length: Settled<'p, f64>,
     h: Var<'p, f64>,
+    rejections: Var<'p, u32>,
     last_step: Option<LastStep<'p>>,
 }
 
@@ -83,7 +86,8 @@ impl<'r, 'p> Adaptive<'r, 'p> {
         let interpolates =
             !replica.model.traces.is_empty() && !traced.any(|id| replica.analysis.uses(id).any(Uses::AGGREGATE));
         let last_step = interpolates.then(|| LastStep::new(replica));
-        Ok(Self { replica, lookout, choice, tolerance, dtmax, switches, length, h: builder.state("h"), last_step })
+        let (h, rejections) = (builder.state("h"), builder.state("rejections"));
+        Ok(Self { replica, lookout, choice, tolerance, dtmax, switches, length, h, rejections, last_step })
     }
 
     /// A curve in time that no state feels yet, such as a narrow pulse, must not be stepped over.
@@ -133,6 +137,7 @@ impl<'r, 'p> Adaptive<'r, 'p> {
                 self.watch_for_stiffness(secant, &allowances, h);
             }
         });
+        self.rejections.set_if(!is_accepted, self.rejections.get() + 1);
         self.give_up_if_stuck(!is_accepted, &attempt, field.trouble);
     }
 
@@ -219,8 +224,15 @@ impl<'p> Flow<'p> for Adaptive<'_, 'p> {
         self.last_step.as_ref().map(|last_step| last_step.states_at(time)).unwrap_or_default()
     }
 
-    fn stiffness(&self) -> Option<Var<'p, bool>> {
-        if let Choice::Auto { fallback: Some((is_stiff, _)), .. } = self.choice { Some(is_stiff) } else { None }
+    fn gauges(&self) -> Vec<(Gauge, Real<'p>)> {
+        // With and without a fallback the cells are the same, so that the outcomes of the two programs merge.
+        let is_stiff = match &self.choice {
+            Choice::Auto { fallback: Some((is_stiff, _)), .. } => Some(is_stiff.get().select(1.0, 0.0)),
+            Choice::Auto { fallback: None, .. } => Some(self.replica.builder.constant(0.0)),
+            _ => None,
+        };
+        let rejections = self.replica.settings.careful.then(|| (Gauge::Rejections, self.rejections.get().to_real()));
+        is_stiff.map(|is_stiff| (Gauge::Stiff, is_stiff)).into_iter().chain(rejections).collect()
     }
 }
 
@@ -237,35 +249,4 @@ fn plan_elimination(replica: &Replica) -> Result<Elimination, ModelError> {
             .help("write `method tsit5`, which takes more steps but needs no matrix");
         replica.model.error(diagnostic)
     })
-}
-
-/// The last accepted step, kept so that later passes can record the rows that it passed.
-/// Only the states that are traced survive as variables.
-struct LastStep<'p> {
-    start: TimeVar<'p>,
-    length: Var<'p, f64>,
-    paths: Vec<[Var<'p, f64>; 5]>,
-}
-
-impl<'p> LastStep<'p> {
-    fn new(replica: &Replica<'p>) -> Self {
-        let builder = replica.builder;
-        let paths = replica.continuous.iter().map(|_| [(); 5].map(|()| builder.state("path"))).collect();
-        Self { start: TimeVar::new(builder, "step_start"), length: builder.state("step_length"), paths }
-    }
-
-    fn keep(&self, start: Time<'p>, segment: &Segment<'p>) {
-        self.start.set(start);
-        self.length.set(segment.length);
-        for (variables, path) in self.paths.iter().zip(&segment.paths) {
-            let terms = [path.from, path.to].into_iter().chain(path.bends.into_iter().flatten());
-            variables.iter().zip(terms).for_each(|(variable, term)| variable.set(term));
-        }
-    }
-
-    fn states_at(&self, time: Time<'p>) -> Vector<'p> {
-        let fraction = time.since(self.start.get()) / self.length.get();
-        let paths = self.paths.iter().map(|variables| variables.map(Var::get));
-        paths.map(|[from, to, a, b, c]| Path { from, to, bends: Some([a, b, c]) }.at(fraction)).collect()
-    }
 }

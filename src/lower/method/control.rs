@@ -24,7 +24,9 @@ impl<'p> Tolerance<'p> {
         let share = if replica.settings.refined { REFINEMENT } else { 1.0 };
         let largest = |&state: &usize| replica.builder.state(&format!("largest_{}", replica.model.states[state].name));
         let scaled = || Absolute::Scaled(replica.continuous.iter().map(largest).collect());
-        Self { relative: share * rtol, absolute: atol.map_or_else(scaled, |atol| Absolute::Given(share * atol)) }
+        // Asked for more than the precision has, steps would shrink until their increments were lost.
+        let relative = (share * rtol).max(replica.builder.precision().epsilon());
+        Self { relative, absolute: atol.map_or_else(scaled, |atol| Absolute::Given(share * atol)) }
     }
 
     /// The error that each state may have in this attempt. `point` is its start.

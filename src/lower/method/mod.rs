@@ -5,6 +5,7 @@ mod control;
 mod equations;
 mod fixed;
 mod grid;
+mod last_step;
 mod noise;
 mod rosenbrock;
 mod search;
@@ -19,10 +20,11 @@ pub use fixed::Stepper;
 pub use search::{Summit, first_crossing};
 pub use segment::{Bridge, Segment, variance};
 
+use super::Gauge;
 use super::clock::Time;
 use super::events::Lookout;
 use super::replica::{Replica, Settled};
-use crate::ir::{Real, Var};
+use crate::ir::Real;
 use crate::lang::ModelError;
 use crate::lang::model::{Method, Solver, TimeAxis};
 use adaptive::Adaptive;
@@ -55,9 +57,9 @@ pub trait Flow<'p> {
         Vec::new()
     }
 
-    /// Whether the replica has changed to a method for stiff equations, if it can.
-    fn stiffness(&self) -> Option<Var<'p, bool>> {
-        None
+    /// What it has to report of a replica that has ended.
+    fn gauges(&self) -> Vec<(Gauge, Real<'p>)> {
+        Vec::new()
     }
 }
 
