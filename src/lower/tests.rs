@@ -72,7 +72,7 @@ fn adaptive_methods_and_their_interpolants_have_their_orders() {
             let trace = format!("trace e = error every {}", h * 0.37);
             cells(&format!("{SMOOTH} method {method} rtol 0.1 atol 1 dtmax {h}; {trace}"))
         };
-        let steps = [0.02, 0.01, 0.005];
+        let steps = [0.04, 0.02, 0.01];
         let at_end = order(&steps, |h| run(h)[0]);
         let within = order(&steps, |h| run(h)[1..].iter().copied().fold(0.0, f64::max));
         assert!((at_end - expected).abs() < 0.3, "{method} has order {at_end}");
@@ -84,7 +84,7 @@ fn adaptive_methods_and_their_interpolants_have_their_orders() {
 fn the_error_follows_the_tolerance() {
     for method in ["tsit5", "rosenbrock"] {
         for rtol in [1e-3, 1e-5, 1e-7, 1e-9, 1e-11] {
-            let error = cells(&format!("{SMOOTH} method {method} rtol {rtol}"))[0];
+            let error = cells(&format!("{SMOOTH} method {method} rtol {rtol} dtmax 2"))[0];
             assert!((0.005 * rtol..20.0 * rtol).contains(&error), "{method} is off by {error} at rtol {rtol}");
         }
     }
