@@ -340,6 +340,7 @@ pub(crate) enum Statement {
         calendar: usize,
         fields: Vec<ExprId>,
         due: Due,
+        span: Span,
     },
     Push {
         queue: usize,
@@ -413,6 +414,7 @@ pub(crate) enum Place {
     Element {
         of: Vec<usize>,
         index: ExprId,
+        span: Span,
     },
 }
 

@@ -14,7 +14,7 @@ pub struct Extended {
     pub model: Model,
     pub gatherers: Vec<Gatherer>,
     /// The rates that vary between events. Their handlers have become conditions.
-    pub hazards: Vec<ExprId>,
+    pub hazards: Vec<(ExprId, Span)>,
     /// Whether anything can happen other than by a handler's doing.
     pub drifts: bool,
 }
@@ -37,7 +37,7 @@ impl Extended {
             match handler.trigger {
                 Trigger::Rate(rate) if extension.flows(rate) => {
                     extension.integrate_hazard(index, rate);
-                    hazards.push(rate);
+                    hazards.push((rate, handler.span));
                 }
                 Trigger::When(condition) | Trigger::Whenever(condition) if extension.flows(condition) => {
                     extension.resolve([condition], handler.span);
@@ -101,7 +101,7 @@ impl Extension {
 
     /// A rate that varies fires when its integral has used up a unit exponential.
     fn integrate_hazard(&mut self, handler: usize, rate: ExprId) {
-        let span = self.model[rate].span;
+        let span = self.model.handlers[handler].span;
         let is_falling = self.model.time.as_ref().is_some_and(|axis| axis.falling);
         let (zero, one) = (self.node(Expr::Number(0.0), span), self.node(Expr::Number(1.0), span));
         let distribution = Distribution { law: Law::Exponential { mean: one }, min: None, max: None };

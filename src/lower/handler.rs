@@ -6,6 +6,7 @@ use super::fault::{Cause, Trouble};
 use super::replica::Replica;
 use crate::ir::{Bool, Real};
 use crate::lang::model::{Due, Expr, ExprId, Place, Statement};
+use crate::lang::source::Span;
 
 impl<'p> Replica<'p> {
     /// Runs the statements in order. Nothing runs after a `stop`.
@@ -22,9 +23,9 @@ impl<'p> Replica<'p> {
         let trouble = match *statement {
             Statement::Assign(ref stores) => self.assign(stores, distance),
             Statement::If { ref branches, ref otherwise } => return self.run_branches(branches, otherwise, distance),
-            Statement::Schedule { calendar, ref fields, due } => {
+            Statement::Schedule { calendar, ref fields, due, span } => {
                 let mut point = self.at(distance);
-                let ((fields, trouble), (time, late)) = (point.numbers(fields), self.time_due(due, &mut point));
+                let ((fields, trouble), (time, late)) = (point.numbers(fields), self.time_due(due, span, &mut point));
                 trouble.or(late).or(self.store(calendar).schedule(self, time, &fields))
             }
             Statement::Push { queue, ref fields } => {
@@ -59,7 +60,7 @@ impl<'p> Replica<'p> {
     }
 
     /// The time that a `schedule` asks for.
-    fn time_due(&self, due: Due, point: &mut Evaluator<'_, 'p>) -> (Time<'p>, Trouble<'p>) {
+    fn time_due(&self, due: Due, span: Span, point: &mut Evaluator<'_, 'p>) -> (Time<'p>, Trouble<'p>) {
         let (now, Due::After(id) | Due::At(id)) = (self.clock.get(), due);
         let value = point.value(id);
         let is_nan = value.number().is_nan() & self.analysis.may_be_nan(id);
@@ -74,7 +75,7 @@ impl<'p> Replica<'p> {
                 (Time::choose(time.since(now).lt(0.0), now, time), now.since(time).gt(rounding))
             }
         };
-        (time, value.trouble.or(self.faults.raise(is_nan | is_past, Cause::Delay, self.model[id].span)))
+        (time, value.trouble.or(self.faults.raise(is_nan | is_past, Cause::Delay, span)))
     }
 
     /// A chain of `else if` stays flat, since shaders may not nest deeply.
@@ -117,8 +118,8 @@ impl<'p> Replica<'p> {
         match *place {
             Place::State(state) => (vec![(state, self.builder.constant(true))], Trouble::NONE),
             Place::Local(_) => (Vec::new(), Trouble::NONE),
-            Place::Element { ref of, index } => {
-                let (position, trouble) = point.index(index, of.len());
+            Place::Element { ref of, index, span } => {
+                let (position, trouble) = point.index(index, of.len(), span);
                 (of.iter().zip(0..).map(|(&state, place)| (state, position.eq(place))).collect(), trouble)
             }
         }

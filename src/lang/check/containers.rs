@@ -64,12 +64,13 @@ impl<'a> Checker<'a> {
         is_delay: bool,
     ) -> Result<Vec<Statement>> {
         let (target, fields) = self.record(Kind::Event, record)?;
+        let span = due.span;
         let due = if is_delay {
             Due::After(self.ruled(Context::HANDLER, "a delay", "0 or more", |delay| delay >= 0.0, due)?)
         } else {
             Due::At(self.ruled(Context::HANDLER, "the time of an event", "a number", |_| true, due)?)
         };
-        self.dispatch(&target, |calendar| Statement::Schedule { calendar, fields: fields.clone(), due })
+        self.dispatch(&target, |calendar| Statement::Schedule { calendar, fields: fields.clone(), due, span })
     }
 
     /// `cancel` or `remove`. An array means each of its elements.

@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
         match (selection, &self.graph.node(id).expr) {
             (Selection::Varying(..), model::Expr::Element { of, index }) => {
                 let state = |&id| self.state_index(Scalar::Node(id, Facts::default()));
-                Place::Element { of: of.iter().map(state).collect(), index: *index }
+                Place::Element { of: of.iter().map(state).collect(), index: *index, span: self.graph.node(id).span }
             }
             _ => Place::State(self.state_index(read)),
         }

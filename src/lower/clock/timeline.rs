@@ -62,7 +62,7 @@ impl<'r, 'p> Timeline<'r, 'p> {
 
     /// Runs once, after the `start` handlers.
     pub fn prepare(&self) {
-        self.lookout.look(self.replica.at(self.now().high));
+        self.lookout.look(self.now().high);
         self.agenda.prepare(self.now());
         self.flow.prepare();
         if self.rows.count() == 0 {
@@ -135,7 +135,7 @@ impl<'r, 'p> Timeline<'r, 'p> {
         self.flow.advance(if self.flow.interpolates() { stop } else { stop.earliest(row) });
         if let Some(edges) = &self.edges {
             edges.arrive(self.has_reached(self.end()));
-            replica.builder.when(edges.is_on_edge(), || self.lookout.look(replica.at(self.now().high)));
+            replica.builder.when(edges.is_on_edge(), || self.lookout.look(self.now().high));
         }
         if self.steps_run_handlers() {
             self.agenda.refresh_rates(self.now());

@@ -12,6 +12,12 @@ pub struct Boundary<'r, 'p> {
     pub id: ExprId,
     op: Comparison,
     sides: [ExprId; 2],
+    /// The side that the states are on. Right on the boundary, rounding must not be asked again: it might
+    /// undo a crossing, which would then be found twice.
+    is_above: Var<'p, bool>,
+    /// Of the last step: whether it ended on this boundary, and whether it may have ended on either side.
+    is_met: Var<'p, bool>,
+    is_in_doubt: Var<'p, bool>,
     /// Only where a handler might turn the state back.
     rebound: Option<Rebound<'p>>,
 }
@@ -32,7 +38,10 @@ impl<'r, 'p> Boundary<'r, 'p> {
         let can_turn = statements(later).any(|statement| matches!(statement, Statement::Assign(_)))
             && replica.analysis.uses(id).any(Uses::CONTINUOUS)
             && model.noises.is_empty();
-        let mut boundary = Self { replica, id, op, sides: [left, right], rebound: None };
+        let (is_above, is_met, is_in_doubt) =
+            (builder.state("is_above"), builder.local("is_met", false), builder.local("is_in_doubt", false));
+        let mut boundary = Self { replica, id, op, sides: [left, right], is_above, is_met, is_in_doubt, rebound: None };
+        is_above.set(boundary.is_above(boundary.gap(&mut replica.at(builder.constant(0.0)))));
         if can_turn && !boundary.is_equality() {
             let rebound = Rebound { overshoot: builder.state("overshoot"), is_turned: builder.state("is_turned") };
             rebound.overshoot.set(-1.0);
@@ -45,12 +54,8 @@ impl<'r, 'p> Boundary<'r, 'p> {
         matches!(self.op, Comparison::Equal | Comparison::NotEqual)
     }
 
-    pub fn holds(&self, point: &mut Evaluator<'_, 'p>) -> Bool<'p> {
-        point.holds(self.id).0
-    }
-
     /// The left side less the right.
-    fn gap(&self, point: &mut Evaluator<'_, 'p>) -> Real<'p> {
+    pub fn gap(&self, point: &mut Evaluator<'_, 'p>) -> Real<'p> {
         let (left, right) = point.value(self.sides[0]).aligned_with(point.value(self.sides[1]));
         left - right
     }
@@ -67,13 +72,14 @@ impl<'r, 'p> Boundary<'r, 'p> {
         !gap.is_nan() & if self.is_equality() { has_changed | gap.eq(0.0) } else { has_changed }
     }
 
-    /// An equality holds at the instant of a crossing, whatever rounding says.
-    pub fn assume_met(&self, is_met: Bool<'p>, point: &mut Evaluator<'_, 'p>) {
-        match self.op {
-            Comparison::Equal => point.assume(self.id, |holds| holds | is_met),
-            Comparison::NotEqual => point.assume(self.id, |holds| holds & !is_met),
-            _ => {}
-        }
+    /// Gives the comparison its value by the side. An equality holds at the instant of a crossing.
+    pub fn assume_side(&self, point: &mut Evaluator<'_, 'p>) {
+        point.assume(self.id, |holds| match self.op {
+            Comparison::Equal => holds | self.is_met.get(),
+            Comparison::NotEqual => holds & !self.is_met.get(),
+            Comparison::Greater | Comparison::GreaterOrEqual => self.is_above.get(),
+            Comparison::Less | Comparison::LessOrEqual => !self.is_above.get(),
+        });
     }
 
     /// Whether a smooth segment crosses, and the first fraction that is past the crossing.
@@ -83,16 +89,20 @@ impl<'r, 'p> Boundary<'r, 'p> {
         let first = gap_at(builder.constant(0.0));
         let gaps: Vec<_> = segment.probes().map(|fraction| (fraction, gap_at(builder.constant(fraction)))).collect();
         // An equality that starts on the boundary belongs to the side to which it leaves.
-        let leaving = if self.is_equality() { first.eq(0.0).select(gaps[0].1, first) } else { first };
-        let (was_above, is_watched) =
-            (self.is_above(leaving), leaving.is_finite() & (leaving.ne(0.0) | !self.is_equality()));
+        let is_leaving = first.eq(0.0) & self.is_equality();
+        let was_above = (is_leaving | !first.is_finite()).select(self.is_above(gaps[0].1), self.is_above.get());
+        self.is_above.set(was_above);
+        let is_watched = !(is_leaving & gaps[0].1.eq(0.0));
         let sign = was_above.select(-1.0, 1.0);
         let heights: Vec<_> = gaps.iter().map(|&(fraction, gap)| (fraction, sign * gap)).collect();
+        // A start on the wrong side is a crossing that is due, unless the step is too short to tell it from rounding.
+        let start = is_brief(segment).select(sign * first, (sign * first).min(0.0));
+        let start = first.is_finite().select(start, heights[0].1);
 
         // Between two probes the gap may close and open again: look at the nearest approach.
-        let summit = Summit::among(sign * first, &heights);
-        let lowest = heights.iter().fold(sign * first, |lowest, &(_, height)| lowest.min(height));
-        let is_near = summit.height.get().le(0.0) & (2.0 * summit.height.get()).ge(lowest);
+        let summit = Summit::among(start, &heights);
+        let is_near =
+            summit.height.get().le(0.0) & (summit.height.get() + segment.greatest_rise(start, &heights)).ge(0.0);
         let is_turned = self.rebound.map_or(builder.constant(false), |rebound| rebound.is_turned.get());
         if heights.len() > 1 {
             summit.climb(is_near & (summit.is_inside() | is_turned), segment, |fraction| sign * gap_at(fraction));
@@ -102,8 +112,7 @@ impl<'r, 'p> Boundary<'r, 'p> {
 
         let fraction = builder.local("crossing", 1.0);
         builder.when(is_crossed, || {
-            let (mut before, mut after) =
-                ((builder.constant(0.0), sign * first), (summit.place.get(), summit.height.get()));
+            let (mut before, mut after) = ((builder.constant(0.0), start), (summit.place.get(), summit.height.get()));
             for (&(place, gap), &(_, height)) in gaps.iter().zip(&heights) {
                 let (is_sooner, is_across) = (after.0.gt(place), self.is_across(gap, was_above));
                 let moved = |end: (Real<'p>, Real<'p>), to_here: Bool<'p>| {
@@ -112,14 +121,14 @@ impl<'r, 'p> Boundary<'r, 'p> {
                 (before, after) = (moved(before, is_sooner & !is_across), moved(after, is_sooner & is_across));
             }
             // From a start on the boundary, the secant would find that start again.
-            before.1 = before.1.eq(0.0).select(-after.1, before.1);
+            before.1 = before.1.ge(0.0).select(-after.1, before.1);
             fraction.set(first_crossing(before, after, |fraction| {
                 let gap = gap_at(fraction);
                 (sign * gap, self.is_across(gap, was_above))
             }));
         });
         if let Some(rebound) = self.rebound {
-            let has_sunk = is_turned & !is_crossed & heights[heights.len() - 1].1.lt(sign * first);
+            let has_sunk = is_turned & !is_crossed & heights[heights.len() - 1].1.lt(start);
             replica
                 .fail(replica.faults.raise(has_sunk, Cause::FellThrough, replica.model[self.id].span), segment.start);
             rebound.is_turned.set(is_turned & !is_crossed);
@@ -127,19 +136,31 @@ impl<'r, 'p> Boundary<'r, 'p> {
         (is_crossed, fraction.get())
     }
 
-    /// The states stand where a step ended, on this boundary or not.
-    pub fn note_crossing(&self, is_on: Bool<'p>, distance: Real<'p>) {
+    /// The step was cut at `cut`, and this boundary was crossed in it at `own`, if at all.
+    pub fn note_step(&self, segment: &Segment<'p>, (is_crossed, own): (Bool<'p>, Real<'p>), cut: Real<'p>) {
+        self.is_met.set(is_crossed & own.le(cut));
+        let is_clear = !is_crossed & (cut.lt(1.0) | is_brief(segment));
+        self.is_in_doubt.set(!is_clear | self.is_noisy(segment));
+    }
+
+    /// The states stand where the step ended.
+    pub fn settle(&self, point: &mut Evaluator<'_, 'p>) {
+        let (gap, was_above, is_met) = (self.gap(point), self.is_above.get(), self.is_met.get());
+        self.is_above.set(is_met.select(!was_above, self.is_in_doubt.get().select(self.is_above(gap), was_above)));
         if let Some(Rebound { overshoot, is_turned }) = self.rebound {
-            let gap = self.gap(&mut self.replica.at(distance));
-            overshoot.set((is_on | is_turned.get()).select(gap.abs(), -1.0));
+            overshoot.set((is_met | is_turned.get()).select(gap.abs(), -1.0));
         }
     }
 
-    /// A handler has run. Before it the comparison `held`, or did not.
-    pub fn note_turn(&self, held: Bool<'p>, point: &mut Evaluator<'_, 'p>) {
+    /// A handler has run. Before it the gap was `before`.
+    pub fn note_handler(&self, before: Real<'p>, point: &mut Evaluator<'_, 'p>) {
+        let (replica, gap, was_above) = (self.replica, self.gap(point), self.is_above.get());
+        let is_unmoved = gap.eq(before) & gap.is_finite();
+        let is_above = is_unmoved.select(was_above, self.is_above(gap));
+        self.is_above.set(is_above);
+        self.is_met.set_if(!is_unmoved, false);
         let Some(Rebound { overshoot, is_turned }) = self.rebound else { return };
-        let (replica, gap) = (self.replica, self.gap(point));
-        let is_still_on = gap.abs().le(2.0 * overshoot.get()) & !(self.holds(point) ^ held);
+        let is_still_on = gap.abs().le(2.0 * overshoot.get()) & !(is_above ^ was_above);
         overshoot.set_if(!is_still_on, -1.0);
 
         let slopes = Field::new(replica).slopes_at(point);
@@ -150,7 +171,7 @@ impl<'r, 'p> Boundary<'r, 'p> {
             terms.chain(by_time[side].values().copied()).fold(replica.builder.constant(0.0), |sum, term| sum + term)
         };
         let speed = speed(0) - speed(1);
-        is_turned.set(is_still_on & self.is_above(gap).select(speed.lt(0.0), speed.gt(0.0)));
+        is_turned.set(is_still_on & is_above.select(speed.lt(0.0), speed.gt(0.0)));
     }
 
     pub fn is_noisy(&self, segment: &Segment<'p>) -> bool {
@@ -200,4 +221,9 @@ impl<'r, 'p> Boundary<'r, 'p> {
             replica.set_continuous(&states);
         });
     }
+}
+
+/// Whether the clock hardly moves in it.
+fn is_brief<'p>(segment: &Segment<'p>) -> Bool<'p> {
+    segment.length.le(1024.0 * segment.start.precision().epsilon() * segment.start)
 }

@@ -4,7 +4,7 @@ use super::boundary::Boundary;
 use crate::ir::{Bool, Builder, Int, Real, Var};
 use crate::lang::model::{Expr, ExprId, Trigger};
 use crate::lang::source::Span;
-use crate::lower::expr::{Evaluator, Uses, reachable};
+use crate::lower::expr::{Uses, reachable};
 use crate::lower::fault::{Cause, Trouble};
 use crate::lower::method::Segment;
 use crate::lower::replica::Replica;
@@ -53,12 +53,12 @@ pub struct Lookout<'r, 'p> {
     /// that: from the boundary, noise crosses it again at once, and without end.
     is_resting: Var<'p, bool>,
     /// Each rate that varies between events, and the largest that it has been.
-    hazards: Vec<(ExprId, Var<'p, f64>)>,
+    hazards: Vec<(ExprId, Span, Var<'p, f64>)>,
 }
 
 impl<'r, 'p> Lookout<'r, 'p> {
     /// Belongs in `init`, before the `start` handlers.
-    pub fn new(replica: &'r Replica<'p>, hazards: &[ExprId]) -> Self {
+    pub fn new(replica: &'r Replica<'p>, hazards: &[(ExprId, Span)]) -> Self {
         let (builder, model) = (replica.builder, replica.model);
         let mut point = replica.at(builder.constant(0.0));
         let conditions: Vec<_> = (model.handlers.iter())
@@ -81,7 +81,7 @@ impl<'r, 'p> Lookout<'r, 'p> {
             boundaries: comparisons.map(|id| Boundary::new(replica, id)).collect(),
             is_on_edges,
             is_resting: builder.state("is_resting"),
-            hazards: hazards.iter().map(|&rate| (rate, builder.state("largest_rate"))).collect(),
+            hazards: hazards.iter().map(|&(rate, span)| (rate, span, builder.state("largest_rate"))).collect(),
         }
     }
 
@@ -126,16 +126,18 @@ impl<'r, 'p> Lookout<'r, 'p> {
     /// Runs a handler, and then looks at the conditions again.
     pub fn around_handler(&self, distance: Real<'p>, handler: impl FnOnce()) {
         let mut before = self.replica.at(distance);
-        let sides: Vec<_> = self.boundaries.iter().map(|boundary| boundary.holds(&mut before)).collect();
+        let gaps: Vec<_> = self.boundaries.iter().map(|boundary| boundary.gap(&mut before)).collect();
         handler();
         let mut after = self.replica.at(distance);
-        for (boundary, side) in self.boundaries.iter().zip(sides) {
-            boundary.note_turn(side, &mut after);
+        for (boundary, gap) in self.boundaries.iter().zip(gaps) {
+            boundary.note_handler(gap, &mut after);
         }
-        self.look(after);
+        self.look(distance);
     }
 
-    pub fn look(&self, mut point: Evaluator<'_, 'p>) {
+    pub fn look(&self, distance: Real<'p>) {
+        let mut point = self.replica.at(distance);
+        self.boundaries.iter().for_each(|boundary| boundary.assume_side(&mut point));
         let mut troubles = Trouble::NONE;
         for Condition { id, is_due, held, has_been_false, .. } in &self.conditions {
             let (holds, trouble) = point.holds(*id);
@@ -144,27 +146,25 @@ impl<'r, 'p> Lookout<'r, 'p> {
             has_been_false.zip(*held).inspect(|(flag, held)| flag.set(flag.get() | !holds | !held.get()));
             held.inspect(|held| held.set(holds));
         }
-        self.replica.fail(troubles.only_if(!self.replica.has_stopped()), point.distance());
+        self.replica.fail(troubles.only_if(!self.replica.has_stopped()), distance);
     }
 
     /// Looks at the conditions where a step has ended.
-    pub fn look_after(&self, cut: Cut<'p>, distance: Real<'p>) {
+    pub fn look_after(&self, distance: Real<'p>) {
         let replica = self.replica;
         let mut point = replica.at(distance);
-        for &(rate, largest) in &self.hazards {
+        for &(rate, span, largest) in &self.hazards {
             // A state that decays to 0 may overshoot by the method's error.
             let value = point.value(rate).number();
             let is_negative = value.lt(-1e-6 * largest.get());
-            replica.fail(replica.faults.raise(is_negative, Cause::Rate, replica.model[rate].span), distance);
+            replica.fail(replica.faults.raise(is_negative, Cause::Rate, span), distance);
             largest.set(largest.get().max(value));
         }
         if self.is_on_edges || !self.flows() {
             return;
         }
-        for (boundary, number) in self.boundaries.iter().zip(1..) {
-            boundary.assume_met(cut.crossed.eq(number), &mut point);
-        }
-        self.look(point);
+        self.boundaries.iter().for_each(|boundary| boundary.settle(&mut point));
+        self.look(distance);
     }
 
     /// Moves the states along the segment as far as the first boundary, and gathers aggregates on the way.
@@ -191,15 +191,13 @@ impl<'r, 'p> Lookout<'r, 'p> {
                 .with_bridge(bridge);
         }
         replica.gatherers.iter().for_each(|gatherer| gatherer.gather(replica, &covered));
-        for (boundary, number) in self.boundaries.iter().zip(1..) {
-            boundary.note_crossing(cut.crossed.eq(number), segment.distance(cut.fraction));
-        }
         cut
     }
 
     fn first_crossing(&self, segment: &Segment<'p>) -> Cut<'p> {
         let builder = self.replica.builder;
         let mut first = Cut::none(builder);
+        let mut crossings = Vec::new();
         for (boundary, number) in self.boundaries.iter().zip(1..) {
             let (is_crossed, fraction) = match &segment.bridge {
                 Some(bridge) if boundary.is_noisy(segment) => {
@@ -209,11 +207,16 @@ impl<'r, 'p> Lookout<'r, 'p> {
             };
             let is_sooner = is_crossed & (fraction.lt(first.fraction) | !first.has_crossed());
             first = Cut::new(is_sooner.select(number, first.crossed), is_sooner.select(fraction, first.fraction));
+            crossings.push((is_crossed, fraction));
         }
         // A crossing that the clock cannot tell from the end of the step is at its end.
         let blur = 2.0 * builder.precision().epsilon() * (segment.start + segment.length);
         let is_at_end = ((1.0 - first.fraction) * segment.length).le(blur) & self.uses_time();
-        Cut::new(first.crossed, is_at_end.select(1.0, first.fraction))
+        let fraction = is_at_end.select(1.0, first.fraction);
+        for (boundary, crossing) in self.boundaries.iter().zip(crossings) {
+            boundary.note_step(segment, crossing, fraction);
+        }
+        Cut::new(first.crossed, fraction)
     }
 
     fn uses_time(&self) -> bool {

@@ -1,7 +1,8 @@
 //! Gillespie's direct method, for the rates that are constant between events.
 
 use crate::ir::{Bool, Real, Var};
-use crate::lang::model::{ExprId, Stream, Trigger};
+use crate::lang::model::{ExprId, Handler, Stream, Trigger};
+use crate::lang::source::Span;
 use crate::lower::clock::{Time, TimeVar, never};
 use crate::lower::expr::Uses;
 use crate::lower::fault::{Cause, Trouble};
@@ -10,6 +11,7 @@ use crate::lower::replica::Replica;
 pub struct Rates<'r, 'p> {
     replica: &'r Replica<'p>,
     rates: Vec<ExprId>,
+    spans: Vec<Span>,
     /// When the next one fires, and which it is.
     next: TimeVar<'p>,
     chosen: Var<'p, u32>,
@@ -18,13 +20,15 @@ pub struct Rates<'r, 'p> {
 impl<'r, 'p> Rates<'r, 'p> {
     /// `None` if the model has none.
     pub fn new(replica: &'r Replica<'p>) -> Option<Self> {
-        let triggers = replica.model.handlers.iter().map(|handler| &handler.trigger);
-        let rates: Vec<_> =
-            triggers.filter_map(|trigger| if let Trigger::Rate(rate) = *trigger { Some(rate) } else { None }).collect();
+        let rate = |handler: &Handler| {
+            if let Trigger::Rate(rate) = handler.trigger { Some((rate, handler.span)) } else { None }
+        };
+        let (rates, spans): (Vec<_>, _) = replica.model.handlers.iter().filter_map(rate).unzip();
         let builder = replica.builder;
         (!rates.is_empty()).then(|| Self {
             replica,
             rates,
+            spans,
             next: TimeVar::new(builder, "firing"),
             chosen: builder.state("chosen"),
         })
@@ -58,10 +62,10 @@ impl<'r, 'p> Rates<'r, 'p> {
         let lowest = rates.iter().copied().reduce(Real::min).expect("there is a rate");
         replica.fail(trouble, distance);
         builder.when(lowest.lt(0.0) | !total.is_finite(), || {
-            let blame = |(rate, &id): (&Real<'p>, &ExprId)| {
-                replica.faults.raise(rate.lt(0.0) | !rate.is_finite(), Cause::Rate, replica.model[id].span)
+            let blame = |(rate, &span): (&Real<'p>, &Span)| {
+                replica.faults.raise(rate.lt(0.0) | !rate.is_finite(), Cause::Rate, span)
             };
-            replica.fail(rates.iter().zip(&self.rates).map(blame).collect::<Trouble>(), distance);
+            replica.fail(rates.iter().zip(&self.spans).map(blame).collect::<Trouble>(), distance);
         });
 
         let generator = replica.generator(&Stream::Handlers);

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Uses, functions, reachable};
 use crate::ir::{Bool, Int, Real};
 use crate::lang::model::{Binary, Expr, ExprId, Unary};
+use crate::lang::source::Span;
 use crate::lower::clock::Time;
 use crate::lower::fault::{Cause, Trouble};
 use crate::lower::replica::Replica;
@@ -222,7 +223,7 @@ impl<'p> Evaluator<'_, 'p> {
                     node.expr.operands(replica.model).iter().map(|&id| self.get(id).trouble).collect();
                 Value::new(number, trouble.or(replica.faults.raise(!valid, Cause::Draw, node.span)))
             }
-            Expr::Element { ref of, index } => self.element(of, index),
+            Expr::Element { ref of, index } => self.element(of, index, node.span),
             Expr::Table(table, x) => self.table(id, table, x),
             Expr::Count(container) => plain(replica.store(container).count().to_real()),
             Expr::Remaining(calendar) => {
@@ -275,16 +276,16 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// A position in an array of this length, which is checked.
-    pub fn index(&mut self, index: ExprId, len: usize) -> (Int<'p>, Trouble<'p>) {
+    pub fn index(&mut self, index: ExprId, len: usize, span: Span) -> (Int<'p>, Trouble<'p>) {
         let value = self.value(index);
         let number = value.number();
         let valid = number.is_finite() & number.ge(0.0) & number.lt(len as f64) & number.floor().eq(number);
-        let out_of_range = self.replica.faults.raise(!valid, Cause::Index, self.replica.model[index].span);
+        let out_of_range = self.replica.faults.raise(!valid, Cause::Index, span);
         (number.to_int(), value.trouble.or(out_of_range))
     }
 
-    fn element(&mut self, of: &[ExprId], index: ExprId) -> Value<'p> {
-        let (position, trouble) = self.index(index, of.len());
+    fn element(&mut self, of: &[ExprId], index: ExprId, span: Span) -> Value<'p> {
+        let (position, trouble) = self.index(index, of.len(), span);
         let elements = || of.iter().map(|&id| self.get(id));
         let chosen = elements().zip(0..).filter(|(element, _)| element.trouble.parts().is_some());
         let trouble = trouble.or(chosen.map(|(element, place)| element.trouble.only_if(position.eq(place))).collect());

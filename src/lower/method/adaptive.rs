@@ -132,7 +132,7 @@ impl<'r, 'p> Adaptive<'r, 'p> {
             replica.clock.set(later);
             // Where the method is exact, steps would grow without bound and blur the events in them.
             self.h.set_if(cut.happened, self.h.get().min(wanted));
-            self.lookout.look_after(cut, later.high);
+            self.lookout.look_after(later.high);
             if let Some(secant) = &attempt.secant {
                 self.watch_for_stiffness(secant, &allowances, h);
             }

@@ -60,7 +60,7 @@ impl<'r, 'p> Stepper<'r, 'p> {
             counter.set(cut.happened.select(steps, steps + 1));
             let distance =
                 cut.happened.select(self.distance(steps, 0.0) + cut.fraction * self.dt, self.distance(steps, 1.0));
-            self.conclude(cut, !cut.happened, distance);
+            self.conclude(!cut.happened, distance);
             cut
         };
         let limit = |cost| self.steps_per_pass(cost);
@@ -85,8 +85,8 @@ impl<'r, 'p> Stepper<'r, 'p> {
     }
 
     /// Looks at the conditions where a step has ended, and runs the `step` handlers if they are due.
-    pub fn conclude(&self, cut: Cut<'p>, handlers_are_due: Bool<'p>, distance: Real<'p>) {
-        self.lookout.look_after(cut, distance);
+    pub fn conclude(&self, handlers_are_due: Bool<'p>, distance: Real<'p>) {
+        self.lookout.look_after(distance);
         let is_step = |trigger: &Trigger| matches!(trigger, Trigger::Step);
         self.replica.builder.when(handlers_are_due, || self.lookout.run_all(is_step, distance));
     }

@@ -72,7 +72,7 @@ impl<'r, 'p> Grid<'r, 'p> {
         self.is_between.set(!is_whole);
         replica.steps.set(replica.steps.get() + 1);
         let is_end = later.has_reached(Time::of(self.length.get()), origin);
-        self.stepper.conclude(cut, is_whole | is_end, later.high);
+        self.stepper.conclude(is_whole | is_end, later.high);
         self.stepper.check(later.high);
     }
 }

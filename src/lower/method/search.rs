@@ -3,7 +3,7 @@
 use super::Segment;
 use crate::ir::{Bool, Real, Var};
 
-impl Segment<'_> {
+impl<'p> Segment<'p> {
     /// The fractions at which to look, in order, up to 1. A turn near either end shows as a probe
     /// just inside it that is higher.
     pub fn probes(&self) -> impl Iterator<Item = f64> + use<> {
@@ -12,6 +12,13 @@ impl Segment<'_> {
         let inner = (1..intervals).map(move |i| f64::from(i) / f64::from(intervals));
         let is_curved = intervals > 1 || self.paths.iter().all(|path| path.bends.is_some());
         [EDGE].into_iter().chain(inner).chain([1.0 - EDGE]).filter(move |_| is_curved).chain([1.0])
+    }
+
+    /// A generous bound on how far a smooth function rises above the highest of its probes.
+    pub fn greatest_rise(&self, first: Real<'p>, probes: &[(f64, Real<'p>)]) -> Real<'p> {
+        let points = || [(0.0, first)].into_iter().chain(probes.iter().copied());
+        let slopes = points().zip(probes).map(|((from, low), &(to, high))| (high - low).abs() * (1.0 / (to - from)));
+        slopes.reduce(Real::max).expect("the end is a probe") * (1.0 / f64::from(self.intervals))
     }
 }
 
