@@ -59,6 +59,6 @@ pub use ir::Precision;
 pub use lang::{Model, ModelError, Overrides};
 pub use study::results::{self, Backend, Draw, Results};
 pub use study::{
-    BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Largest, Options, Outline, Study,
+    BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Fit, Largest, Options, Outline, Study,
     Verification,
 };

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Trouble;
 use super::args::{Command, Ensemble, Run, StudyArgs};
 use super::progress::monitored;
-use super::terminal::{print, sketches, warn};
+use super::terminal::{fit_sketches, print, sketches, warn};
 use super::watch::watch;
 use crate::backend::cpu;
 use crate::digits::count;
@@ -36,7 +36,8 @@ fn show(result: &(impl Serialize + Display), json: bool) -> Result<(), Trouble> 
 fn run(Run { ensemble, out }: &Run) -> Result<(), Trouble> {
     let Ensemble { model: path, study, .. } = ensemble;
     let (model, options) = (study.load(path)?, ensemble.options());
-    let folder = out.as_ref().map(|out| Folder::prepare(out, &[path])).transpose()?;
+    let reads: Vec<&Path> = model.files.iter().map(|file| file.path.as_path()).chain([path.as_path()]).collect();
+    let folder = out.as_ref().map(|out| Folder::prepare(out, &reads)).transpose()?;
     let outcome = monitored(&Engine::new(), &model, &options, |study| study.run());
     if let Some(results) = outcome.as_ref().map_or_else(Error::results, Some) {
         show(results, study.json)?;
@@ -61,6 +62,9 @@ fn check(model: &Path, wgsl: bool, arguments: &StudyArgs) -> Result<(), Trouble>
     }
     let outline = study.outline()?;
     show(&outline, arguments.json)?;
+    if !arguments.json {
+        print(&fit_sketches(&outline))?;
+    }
     warn(&outline.warnings);
     Ok(())
 }

@@ -21,9 +21,17 @@ pub fn print(text: &str) -> Result<(), Trouble> {
 
 /// The small plots, for standard output.
 pub fn sketches(results: &Results) -> String {
+    report::sketches(results, plot_columns(), in_colour(&io::stdout()))
+}
+
+pub fn fit_sketches(outline: &crate::Outline) -> String {
+    report::plot::fit_sketches(outline, plot_columns(), in_colour(&io::stdout()))
+}
+
+fn plot_columns() -> u16 {
     let size = io::stdout().is_terminal().then(ratatui::crossterm::terminal::size).and_then(Result::ok);
     let columns = size.map(|(columns, _)| columns).filter(|&columns| columns > 0).unwrap_or(PLOT_COLUMNS);
-    report::sketches(results, columns.min(PLOT_COLUMNS), in_colour(&io::stdout()))
+    columns.min(PLOT_COLUMNS)
 }
 
 pub fn warn(warnings: &[Warning]) {

@@ -12,6 +12,8 @@ pub(super) struct Tree<'s> {
     pub method: Option<Method<'s>>,
     pub clock: Option<Clock<'s>>,
     pub outputs: Vec<Observed<'s>>,
+    /// The names after `tally`, for messages alone.
+    pub tallies: Vec<&'s str>,
     pub traces: Vec<Trace<'s>>,
     pub quantiles: Vec<Expr<'s>>,
     pub densities: Vec<Density<'s>>,

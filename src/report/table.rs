@@ -7,7 +7,7 @@ use comfy_table::{CellAlignment, presets};
 
 use crate::digits::{count, duration, short, significant, within};
 use crate::results::{Backend, Density, Draw, Output, Results, TestKind, Trace};
-use crate::{Adapter, BUILT_IN, Benchmark, CheckKind, Outline, Precision, Verification};
+use crate::{Adapter, BUILT_IN, Benchmark, CheckKind, Fit, Outline, Precision, Verification};
 
 /// A trace is listed at so many of its times.
 const TIMES_SHOWN: usize = 6;
@@ -305,6 +305,8 @@ impl Display for Outline {
             ("noises", self.noises.clone()),
             ("continuous states", self.continuous_states.clone()),
             ("discrete states", self.discrete_states.clone()),
+            ("queues", self.queues.clone()),
+            ("events", self.events.clone()),
             ("time", Vec::from_iter(self.time.clone())),
             ("method", Vec::from_iter(self.method.as_ref().map(method))),
             ("outputs", self.outputs.clone()),
@@ -316,7 +318,26 @@ impl Display for Outline {
             let more = if rest.is_empty() { String::new() } else { format!(" and {} more", count(rest.len() as u64)) };
             writeln!(f, "{title:17}  {}{more}", printable(&shown.join(", ")))?;
         }
-        Ok(())
+        self.fits.iter().try_for_each(|(name, fit)| writeln!(f, "\n{name}(x) = {fit}"))
+    }
+}
+
+impl Display for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let sign = |x: f64| if x < 0.0 { '-' } else { '+' };
+        let x = match self.centre {
+            0.0 => "x".to_owned(),
+            centre => format!("(x {} {})", sign(-centre), centre.abs()),
+        };
+        for (power, &coefficient) in self.coefficients.iter().enumerate() {
+            let size = significant(coefficient.abs(), 7);
+            match power {
+                0 => write!(f, "{}", significant(coefficient, 7)),
+                1 => write!(f, " {} {size} * {x}", sign(coefficient)),
+                _ => write!(f, " {} {size} * {x}^{power}", sign(coefficient)),
+            }?;
+        }
+        write!(f, "\n  R² = {:.4}, RMS error = {}", self.r2, significant(self.rms_error, 4))
     }
 }
 

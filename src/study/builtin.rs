@@ -20,9 +20,15 @@ pub struct BuiltIn {
 /// The models in `kernels/`.
 pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn { name: "cannon", text: include_str!("../../kernels/cannon.shot") },
+    BuiltIn { name: "cannon_located", text: include_str!("../../kernels/cannon_located.shot") },
+    BuiltIn { name: "call_centre", text: include_str!("../../kernels/call_centre.shot") },
+    BuiltIn { name: "dosing", text: include_str!("../../kernels/dosing.shot") },
+    BuiltIn { name: "gene", text: include_str!("../../kernels/gene.shot") },
     BuiltIn { name: "heston", text: include_str!("../../kernels/heston.shot") },
     BuiltIn { name: "lorenz", text: include_str!("../../kernels/lorenz.shot") },
     BuiltIn { name: "robertson", text: include_str!("../../kernels/robertson.shot") },
+    BuiltIn { name: "rocket", text: include_str!("../../kernels/rocket.shot") },
+    BuiltIn { name: "servo", text: include_str!("../../kernels/servo.shot") },
 ];
 
 impl BuiltIn {

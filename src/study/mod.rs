@@ -26,7 +26,7 @@ pub use builtin::{BUILT_IN, BuiltIn};
 pub use engine::{Engine, Study};
 pub use error::Error;
 pub use options::Options;
-pub use outline::Outline;
+pub use outline::{Fit, Outline};
 pub use verify::{Check, CheckKind, Largest, Verification};
 
 /// Does two things at once. The second gets a thread of its own, since it may wait long for a device.

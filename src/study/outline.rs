@@ -11,8 +11,8 @@ use super::{Error, Study};
 use crate::backend::gpu;
 use crate::digits::short;
 use crate::ir::Precision;
-use crate::lang::Model;
 use crate::lang::model::{Expr, Method, TimeAxis};
+use crate::lang::{Model, fit};
 
 /// What a model holds. It serialises to the JSON of `check --json`.
 #[derive(Clone, Debug, Serialize)]
@@ -36,14 +36,48 @@ pub struct Outline {
     pub time: Option<String>,
     /// The method and its options, such as `rk4 dt 0.008`.
     pub method: Option<String>,
+    /// The queues.
+    pub queues: Vec<String>,
+    /// The events that can be scheduled.
+    pub events: Vec<String>,
+    /// The polynomial of each table that is a `fit`.
+    pub fits: IndexMap<String, Fit>,
     /// Roughly how many operations one step of one replica takes.
     pub operations_per_step: u64,
-    /// The names of the outputs.
+    /// The names of the outputs, and then of the tallies.
     pub outputs: Vec<String>,
     /// The number of times of each trace.
     pub traces: IndexMap<String, usize>,
     /// What looks doubtful in the model.
     pub warnings: Vec<Warning>,
+}
+
+/// A least-squares polynomial through a table's rows.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Fit {
+    /// 0, unless the rows lie so far from it that the powers of x itself would cancel.
+    pub centre: f64,
+    /// Of the powers of x − `centre`, from the constant up.
+    pub coefficients: Vec<f64>,
+    /// The share of the variance that it explains.
+    pub r2: f64,
+    /// The root of the mean squared residual.
+    pub rms_error: f64,
+    #[serde(skip)]
+    pub(crate) fitted: fit::Fit,
+}
+
+impl Fit {
+    fn of(fitted: &fit::Fit) -> Self {
+        let [first, last] = fitted.range();
+        let (middle, width) = (first.midpoint(last), last - first);
+        let round = 10_f64.powf(width.log10().floor() - 1.0);
+        let is_far = width > 0.0 && (middle.abs() > width || fitted.degree() > 6);
+        let centre = if is_far { (middle / round).round() / round.recip() } else { 0.0 };
+        let (r2, rms_error) = (fitted.r2, fitted.rms_error);
+        Self { centre, coefficients: fitted.powers(centre), r2, rms_error, fitted: fitted.clone() }
+    }
 }
 
 impl Study<'_> {
@@ -58,6 +92,11 @@ impl Study<'_> {
             let states = model.states.iter().filter(|state| state.equation.is_some() == continuous);
             states.map(|state| state.name.clone()).collect()
         };
+        let containers = |is_calendar: bool| {
+            let containers = model.containers.iter().filter(|container| container.is_calendar == is_calendar);
+            containers.map(|container| container.name.clone()).collect()
+        };
+        let tallies = model.tallies.iter().map(|tally| &tally.name);
         Ok(Outline {
             format: FORMAT,
             model: model.name().to_owned(),
@@ -68,8 +107,11 @@ impl Study<'_> {
             discrete_states: states(false),
             time: model.time.as_ref().map(|time| time_in_words(model, time)),
             method: model.method().map(method_in_words),
+            queues: containers(false),
+            events: containers(true),
+            fits: model.fits.iter().map(|fit| (fit.name.clone(), Fit::of(fit))).collect(),
             operations_per_step: lowered.operations_per_step,
-            outputs: model.outputs.iter().map(|output| output.name.clone()).collect(),
+            outputs: model.outputs.iter().map(|output| &output.name).chain(tallies).cloned().collect(),
             traces: model.traces.iter().map(|trace| (trace.observable.name.clone(), trace.times.len())).collect(),
             warnings: model.lowering_warnings(&lowered),
         })
@@ -92,11 +134,13 @@ impl Study<'_> {
 
 fn time_in_words(model: &Model, time: &TimeAxis) -> String {
     let end = match model[time.length].expr {
+        Expr::Number(f64::INFINITY) => if time.falling { "-inf" } else { "inf" }.to_owned(),
         Expr::Number(length) => short(time.at(length)),
         _ => "an end that differs between replicas".to_owned(),
     };
     let unit = time.unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
-    format!("{} from {} to {end}{unit}", time.name, short(time.start))
+    let clock = time.interval.map_or(String::new(), |interval| format!(", on a fixed clock of {}", short(interval)));
+    format!("{} from {} to {end}{unit}{clock}", time.name, short(time.start))
 }
 
 fn method_in_words(method: Method) -> String {

@@ -57,7 +57,8 @@ fn every_example_in_the_reference_is_a_model() {
 
 /// Models without their comments, each cut into words and single marks.
 fn corpus() -> Vec<Vec<String>> {
-    let files = ["cases/core", "cases/statistics", "cases/solvers", "errors"].into_iter().flat_map(models);
+    let files =
+        ["cases/core", "cases/statistics", "cases/solvers", "cases/time", "errors"].into_iter().flat_map(models);
     let files = files.filter(|path| !path.file_name().unwrap().to_string_lossy().starts_with("limit"));
     let texts = files.map(|path| fs::read_to_string(path).unwrap()).chain(reference_examples().map(str::to_owned));
     let pieces = |text: String| {
@@ -110,6 +111,10 @@ const SPLINTERS: &[&str] = &[
     "peak",
     "choice",
     "mvnormal",
+    "pop(line)",
+    "line",
+    "running",
+    "times",
 ];
 
 #[test]

@@ -1,6 +1,6 @@
 //! The built-in models against calculations that share no code with the engine.
 
-use grapeshot::{Backend, Model, Overrides, Precision};
+use grapeshot::{Backend, Model, Overrides, Precision, Results};
 
 use crate::support::{ENGINE, backends, built_in, pinned, replicas};
 
@@ -94,4 +94,83 @@ fn lorenz_is_chaotic_and_still_runs_in_f32() {
     let sd = &results.traces["x"].sd;
     assert!(sd[0] < 0.011 && sd[sd.len() - 1] > 5.0, "{results}");
     assert_eq!(results.precision, Precision::F32, "{:?}", results.reasons);
+}
+
+/// A built-in model's results with these `--set` options, on the reference.
+fn with_values(name: &str, set: &[&str], count: u64) -> Results {
+    let overrides = Overrides { set: set.iter().map(|&text| text.to_owned()).collect(), ..Overrides::default() };
+    let model = Model::load(name, &overrides).unwrap_or_else(|error| panic!("{error}"));
+    ENGINE.run(&model, &pinned(count, Backend::Cpu, Precision::F64)).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn assert_near(found: f64, expected: f64, tolerance: f64) {
+    assert!((found - expected).abs() <= tolerance, "{found} is not {expected} ± {tolerance}");
+}
+
+#[test]
+fn the_located_cannon_without_drag_flies_a_parabola() {
+    let found = with_values("cannon_located", &["R=0", "theta=1"], 2).outputs;
+    let (across, up) = (900.0 * 1_f64.cos(), 900.0 * 1_f64.sin());
+    assert_near(found["flight"].mean, 2.0 * up / 32.2, 1e-5);
+    assert_near(found["impact"].mean, 2.0 * up / 32.2 * across, 0.01);
+    assert_near(found["apogee"].mean, up * up / 64.4, 0.01);
+}
+
+#[test]
+fn the_gene_has_the_moments_of_its_master_equation() {
+    let found = with_values("gene", &[], 10_000).outputs;
+    assert_near(found["mrna"].mean, 2.5, 4.0 * found["mrna"].se);
+    assert_near(found["protein"].mean, 50.0, 4.0 * found["protein"].se);
+    assert_near(found["protein"].sd, 250_f64.sqrt(), 0.5);
+}
+
+#[test]
+fn the_call_centre_follows_erlang_a() {
+    let (calls, serving) = (2.4, |present: u32| f64::from(present.min(10)));
+    let leaving = |present: u32| serving(present) / 4.0 + f64::from(present.saturating_sub(10)) / 3.0;
+    let weight = |present: u32| (1..=present).map(|k| calls / leaving(k)).product::<f64>();
+    let busy = (0..100).map(|k| serving(k) * weight(k)).sum::<f64>() / (0..100).map(weight).sum::<f64>();
+
+    let found = with_values("call_centre", &[], 3000).outputs;
+    assert_near(found["occupancy"].mean, busy / 10.0, 4.0 * found["occupancy"].se);
+    assert_near(found["lost"].mean, 1.0 - busy / 4.0 / calls, 4.0 * found["lost"].se);
+}
+
+#[test]
+fn the_doses_add_up_as_bateman_curves() {
+    let found = with_values("dosing", &["adherence=1", "clearance=4", "volume=50"], 2).outputs;
+    let (ka, ke) = (1.2, 4.0 / 50.0);
+    let one_dose = |t: f64| 300.0 / 50.0 * ka / (ka - ke) * ((-ke * t).exp() - (-ka * t).exp());
+    let level = |since_last: f64| (0..10).map(|k| one_dose(since_last + 12.0 * f64::from(k))).sum::<f64>();
+    assert_near(found["c_trough"].mean, level(12.0), 1e-4);
+    assert_near(found["c_max"].mean, (0..12_000).map(|k| level(f64::from(k) / 1000.0)).fold(0.0, f64::max), 1e-4);
+}
+
+#[test]
+fn the_rocket_in_a_vacuum_follows_tsiolkovsky() {
+    let vacuum = ["roughness=0", "canopy=0", "wind=[0, 0]", "tilt=[0, 0]"];
+    let steady = ["motor=1", "thrust=[(0, 300), (2, 0)] hold", "impulse=600"];
+    let found = with_values("rocket", &[&vacuum[..], &steady].concat(), 2).outputs;
+    let (g, exhaust, log_ratio) = (9.81, 600.0 / 0.35, (2.55_f64 / 2.2).ln());
+    let speed = exhaust * log_ratio - 2.0 * g;
+    let apogee = 2.0 * exhaust * (1.0 - 2.2 / 0.35 * log_ratio) - 2.0 * g + speed * speed / (2.0 * g);
+    assert_near(found["apogee"].mean, apogee, 0.1);
+    assert_near(found["flight"].mean, 2.0 + speed / g + (2.0 * apogee / g).sqrt(), 0.002);
+}
+
+#[test]
+fn the_servo_has_the_noise_gain_of_its_difference_equations() {
+    let (period, gain, lag) = (0.02, 5.0, 0.2);
+    let decay = f64::exp(-period / lag);
+    let (mut angle, mut speed, mut previous, mut energy) = (0.0, 0.0, 0.0, 0.0);
+    for sample in 0..100 {
+        let measured = angle + if sample == 0 { 0.005 } else { 0.0 };
+        let settled = gain * (-4.0 * measured - 0.25 * (measured - previous) / period);
+        angle += settled * period + (speed - settled) * lag * (1.0 - decay);
+        (speed, previous) = (settled + (speed - settled) * decay, measured);
+        energy += angle * angle;
+    }
+    let error = &with_values("servo", &["gain=5 + ran() / 1000", "lag=0.2 + ran() / 10000"], 10_000).outputs["error"];
+    assert_near(error.mean, 0.0, 4.0 * error.se);
+    assert_near(error.sd / f64::sqrt(energy), 1.0, 0.03);
 }

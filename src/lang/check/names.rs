@@ -107,7 +107,10 @@ impl<'a> Names<'a> {
             Mention::Container(Kind::Event) => ("event", format!("event {} {{ … }}", name.text)),
         };
         let error = Diagnostic::new(format!("unknown {noun} `{}`", name.text)).at(name.span);
-        if let Some(ours) = builtins::our_spelling(name.text, mention) {
+        if mention == Mention::Value && self.tree.tallies.contains(&name.text) {
+            let error = Diagnostic::new(format!("`{}` is a tally, which has no value in one replica", name.text));
+            error.at(name.span).help("a tally is listed among the outputs by itself, with its quantiles")
+        } else if let Some(ours) = builtins::our_spelling(name.text, mention) {
             error.help(format!("write `{ours}`"))
         } else if mention == Mention::Value && matches!(name.text, "t" | "time") {
             error.help(format!("the time variable is `{}`", self.time))

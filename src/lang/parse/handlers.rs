@@ -119,6 +119,7 @@ impl<'s> Parser<'s, '_> {
             return Ok(Statement::Tally(tally, value));
         }
         self.expect("=")?;
+        self.tree.tallies.push(tally.name.text);
         Ok(Statement::Tally(tally, self.expression()?))
     }
 

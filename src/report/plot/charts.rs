@@ -4,6 +4,7 @@ use super::contour::contours;
 use super::figure::{Axis, Extent, Figure, Ink, Margin, Shape};
 use super::series::{STRETCHES, band, bars, dot, line, segment};
 use crate::digits::{count, short, significant};
+use crate::lang::fit::Fit;
 use crate::report::table::printable;
 use crate::results::{Density, JointDensity, Results, SingleDensity, Trace};
 use crate::stats::{Z95, wilson};
@@ -96,6 +97,20 @@ impl Subject<'_> {
 
 fn blank(name: String, title: String, caption: String, axes: [Axis; 2]) -> Figure {
     Figure { name, title: printable(&title), caption, axes, layers: Vec::new() }
+}
+
+/// A fitted polynomial over the rows of its table.
+pub(super) fn fit(fit: &Fit) -> Figure {
+    const MOST_ROWS: usize = 2000;
+    let (name, [first, last]) = (&fit.name, fit.range());
+    let caption = format!("The least-squares polynomial of degree {}, over the table's rows.", fit.degree());
+    let axes = [Axis::new("x", Margin::Both), Axis::new(name, Margin::Both)];
+    let mut figure = blank(format!("fit-{name}"), format!("Fit of {name}"), caption, axes);
+    let xs: Vec<f64> = (0..=STRETCHES).map(|k| first + (last - first) * k as f64 / STRETCHES as f64).collect();
+    figure.add(Ink::Estimate, "fit", line(&xs, &xs.iter().map(|&x| fit.at(x)).collect::<Vec<_>>(), STRETCHES));
+    let rows = (0..fit.xs.len()).step_by(fit.xs.len().div_ceil(MOST_ROWS));
+    figure.add(Ink::Accent, "rows", rows.map(|row| Shape::Dot([fit.xs[row], fit.ys[row]])));
+    figure
 }
 
 fn kernel_name(kernel: &str) -> &str {

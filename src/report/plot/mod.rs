@@ -17,5 +17,5 @@ pub use charts::figures;
 pub(crate) use charts::{Subject, subjects};
 pub use figure::Figure;
 pub(crate) use scale::Step;
-pub(crate) use sketch::Sketch;
 pub use sketch::sketches;
+pub(crate) use sketch::{Sketch, fit_sketches};

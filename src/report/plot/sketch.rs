@@ -24,7 +24,15 @@ const GREY: Color = Color::Indexed(244);
 /// The small plots that `grapeshot run` prints under its tables, each after a blank line.
 /// `coloured` adds ANSI colours.
 pub fn sketches(results: &Results, columns: u16, coloured: bool) -> String {
-    let figures = figures(results);
+    printed(figures(results), columns, coloured)
+}
+
+/// The plots that `grapeshot check` prints: each fit over its table's rows.
+pub(crate) fn fit_sketches(outline: &crate::Outline, columns: u16, coloured: bool) -> String {
+    outline.fits.values().map(|fit| printed([super::charts::fit(&fit.fitted)].into_iter(), columns, coloured)).collect()
+}
+
+fn printed(figures: impl ExactSizeIterator<Item = Figure>, columns: u16, coloured: bool) -> String {
     let left_out = figures.len().saturating_sub(MOST_PRINTED);
     let mut text = String::new();
     for figure in figures.take(MOST_PRINTED) {
