@@ -120,9 +120,9 @@ impl<'a> Checker<'a> {
     pub(super) fn pop(&mut self, call: &Call<'a>, wanted: Option<usize>) -> Result<Vec<Scalar>> {
         let span = call.span;
         if self.prelude.is_none() {
-            return Err(Diagnostic::new("`pop` changes its queue, so only a handler's statement may call it")
+            return Err(Diagnostic::new("`pop` changes its queue, so it cannot be used here")
                 .at(span)
-                .help("pop in a handler, as in `let came = pop(line)`, and keep in a state what is needed later"));
+                .help("pop in a handler's own statement, as in `let came = pop(line)`, and keep in a state what is needed later"));
         }
         let queue = self.arguments(call, &["queue"])?.remove(0);
         let target = self.single(Kind::Queue, &queue, call.arguments[0].value.span)?;

@@ -97,10 +97,11 @@ impl Sample {
         Self { rows, fault: None }
     }
 
-    /// How many numbers the separator sets free, and then whether it occurs at all.
+    /// How many values the separator sets free, and then whether it occurs at all.
     fn merit(&self, separator: u8) -> (usize, bool) {
         let split = || self.rows.iter().filter(|row| row.filled().count() > 1 || separator == b',');
-        let numbers = split().flat_map(|row| &row.cells).filter(|cell| number::parse(cell).is_some());
+        let is_free = |cell: &&String| number::is_value(cell) && !cell.contains([';', '\t']) && !cell.ends_with(',');
+        let numbers = split().flat_map(|row| &row.cells).filter(is_free);
         (numbers.count(), split().next().is_some())
     }
 }
