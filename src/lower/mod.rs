@@ -49,6 +49,8 @@ pub struct Settings {
     pub rooms: Vec<u32>,
     /// Fails a replica that reads a table outside its rows, so that the study can warn of it.
     pub audit: bool,
+    /// Adds [`Gauge::MostHeld`] for each container.
+    pub census: bool,
 }
 
 impl Settings {
@@ -70,6 +72,8 @@ pub enum Gauge {
     Duration,
     /// 1 in the replicas in which this `when` was true from the start, and so never ran.
     NeverFalse(Span),
+    /// In a census: the most records that this container held.
+    MostHeld(usize),
 }
 
 /// A program, and what its numbers mean. Its outputs are the model's, in order, then the gauges.
@@ -112,7 +116,9 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
     builder.begin();
     observe::write_outputs(&replica, driver.finish(&replica));
     let never_false = lookout.arming().map(|(span, flag)| (Gauge::NeverFalse(span), flag.get().select(0.0, 1.0)));
-    let readings = driver.gauges(&replica).into_iter().chain(never_false);
+    let held = (0..model.containers.len())
+        .filter_map(|container| Some((Gauge::MostHeld(container), replica.store(container).most_held()?)));
+    let readings = driver.gauges(&replica).into_iter().chain(never_false).chain(held);
     let write = |((gauge, value), index)| {
         builder.output(index as u32, value);
         (gauge, index)

@@ -17,7 +17,18 @@ fn model(text: &str) -> Model {
 
 fn settings(precision: Precision, replicas: u64) -> Settings {
     let (refined, careful, stiff, audit) = (false, false, true, false);
-    Settings { precision, seed: 1, replicas, max_steps: 10_000_000, refined, careful, stiff, rooms: vec![64; 8], audit }
+    Settings {
+        precision,
+        seed: 1,
+        replicas,
+        max_steps: 10_000_000,
+        refined,
+        careful,
+        stiff,
+        rooms: vec![64; 8],
+        audit,
+        census: false,
+    }
 }
 
 fn run_on(kernel: &dyn Kernel, program: &ir::Program, replicas: u64, pause_after: Option<u32>) -> Outcome {

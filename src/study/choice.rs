@@ -94,10 +94,11 @@ impl Study<'_> {
     }
 
     fn compile(self, choice: &mut Choice, variant: Variant) -> Result<(), Error> {
+        if self.options.pinned_backend().is_some() {
+            return self.kernel_if_room(&choice.target, variant).map(drop);
+        }
         match self.kernel(&choice.target, variant) {
-            Err(Error::Device { cause, .. }) if self.options.pinned_backend().is_none() => {
-                choice.do_without_gpu(&cause)
-            }
+            Err(Error::Device { cause, .. }) => choice.do_without_gpu(&cause),
             compiled => drop(compiled?),
         }
         Ok(())

@@ -97,10 +97,10 @@ impl<'a> Study<'a> {
 
     pub(super) fn lowered(self, precision: Precision, variant: Variant) -> Result<Arc<Lowered>, Error> {
         let key = self.key(precision, variant);
-        let Variant { refined, careful, stiff } = variant;
+        let Variant { refined, careful, stiff, audit, census, .. } = variant;
+        let rooms = variant.rooms.each(self.model);
         let ProgramKey { seed, replicas, max_steps, .. } = key;
-        let settings =
-            Settings { precision, seed, replicas, max_steps, refined, careful, stiff, rooms: Vec::new(), audit: false };
+        let settings = Settings { precision, seed, replicas, max_steps, refined, careful, stiff, rooms, audit, census };
         self.engine.programs.get(key, || Ok(Arc::new(lower(self.model, &settings)?)))
     }
 

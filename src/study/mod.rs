@@ -13,6 +13,8 @@ mod outline;
 mod paired;
 mod pilot;
 pub mod results;
+mod retry;
+mod room;
 mod rounding;
 mod run;
 mod runner;

@@ -3,13 +3,14 @@
 use rand::rngs::Xoshiro128PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use super::runner::{Target, Variant, has_failed};
+use super::room::{self, Rooms};
+use super::runner::{Target, Totals, Variant, has_failed};
 use super::work::Work;
 use super::{Error, Study};
 use crate::backend::{Replicas, Sample};
 use crate::ir::Precision;
 use crate::lang::Model;
-use crate::lang::model::{Expr, Method};
+use crate::lang::model::{Expr, Method, Trigger};
 
 const MOST: u64 = 256;
 const FEWEST: u64 = 32;
@@ -44,6 +45,11 @@ impl Survey {
     pub fn replicas(&self) -> Replicas {
         Replicas::List(self.numbers.clone())
     }
+
+    /// Whether the whole pilot has run already, and failed.
+    pub fn all_failed(&self) -> bool {
+        self.scouts.len() == self.numbers.len() && self.scouts.iter().all(has_failed)
+    }
 }
 
 impl Study<'_> {
@@ -54,7 +60,7 @@ impl Study<'_> {
         let (steps, variant, scouts) = match known_steps(self.model) {
             Some(steps) => (steps, Variant::default(), Vec::new()),
             None => {
-                let scouted = self.sample(&Target::REFERENCE, Variant::default(), Replicas::List(first(FEWEST)))?;
+                let scouted = self.scout(first(FEWEST))?;
                 let outcome = scouted.outcome;
                 (outcome.steps as f64 / outcome.replicas as f64, scouted.variant, outcome.samples)
             }
@@ -62,6 +68,21 @@ impl Study<'_> {
         let work = Work::new(&*self.lowered(Precision::F64, variant)?, steps);
         let size = ((BUDGET / work.total()) as u64).min(work.most_samples()).clamp(FEWEST, MOST);
         Ok(Survey { numbers: first(size), work, variant, scouts })
+    }
+
+    /// Runs these replicas, and finds from them the room that the others will need.
+    fn scout(self, numbers: Vec<u64>) -> Result<Totals, Error> {
+        let census = !self.model.containers.is_empty();
+        let variant =
+            Variant { census, rooms: if census { Rooms::AMPLE } else { Rooms::default() }, ..Variant::default() };
+        let mut totals = self.sample(&Target::REFERENCE, variant, Replicas::List(numbers))?;
+        if census {
+            let (lowered, samples) = (self.lowered(Precision::F64, variant)?, &mut totals.outcome.samples);
+            let rooms = totals.variant.rooms.fitted(self.model, &lowered, samples);
+            room::drop_counts(&lowered, samples);
+            totals.variant = Variant { census: false, rooms, ..totals.variant };
+        }
+        Ok(totals)
     }
 
     pub(super) fn pilot(self, survey: &Survey) -> Result<Pilot, Error> {
@@ -74,7 +95,12 @@ impl Study<'_> {
     }
 }
 
+/// Events count as steps, and only a run can tell how many there are, or how much room they need.
 fn known_steps(model: &Model) -> Option<f64> {
+    let has_events = model.handlers.iter().any(|handler| !matches!(handler.trigger, Trigger::Start | Trigger::Step));
+    if has_events || !model.containers.is_empty() {
+        return None;
+    }
     let Some(time) = &model.time else { return Some(0.0) };
     match (time.method?, &model[time.length].expr) {
         (Method::Fixed { dt, .. }, &Expr::Number(length)) if length.is_finite() => Some((length / dt).ceil()),

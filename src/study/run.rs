@@ -50,7 +50,10 @@ impl Study<'_> {
     fn pilot_and_run(self) -> Result<Finished, Error> {
         let survey = self.survey()?;
         self.check_paths(&survey)?;
-        let (pilot, choice) = self.choose(&survey)?;
+        let (pilot, choice) = match survey.all_failed() && self.ends_if_pilot_fails(&survey) {
+            true => (self.pilot(&survey)?, Choice::reference("only the pilot ran")),
+            false => self.choose(&survey)?,
+        };
         let main_run = || self.main_run(&survey, &pilot, choice);
         if !self.model.has_fixed_step() {
             return main_run();
@@ -64,9 +67,13 @@ impl Study<'_> {
         Ok(finished)
     }
 
+    fn ends_if_pilot_fails(self, survey: &Survey) -> bool {
+        !self.options.allow_failures && survey.replicas().len() < self.options.replicas
+    }
+
     fn main_run(self, survey: &Survey, pilot: &Pilot, mut choice: Choice) -> Result<Finished, Error> {
         let mut replicas = Replicas::Range(0..self.options.replicas);
-        if pilot.all_failed() && !self.options.allow_failures && survey.replicas().len() < replicas.len() {
+        if pilot.all_failed() && self.ends_if_pilot_fails(survey) {
             replicas = survey.replicas();
             choice = Choice::reference("only the pilot ran");
             let ended = format!("all {} replicas of the pilot failed, so the run ended there", replicas.len());
@@ -145,6 +152,7 @@ impl Study<'_> {
         };
         let more = self.warnings(&results, &statistics);
         results.warnings.splice(0..0, more);
+        results.warnings.extend(totals.displacement());
         let (total_s, startup_s) = (called.elapsed().as_secs_f64(), (began - called).as_secs_f64());
         results.timing = Timing { total_s, startup_s, run_s: total_s - startup_s };
         Ok(results)

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use super::results::{Backend, Draw};
+use super::retry::Retry;
+use super::room::Rooms;
 use super::{Error, Study};
 use crate::backend::gpu::Gpu;
-use crate::backend::{Failure, Job, Monitor, Outcome, Replicas, Sample, cpu};
+use crate::backend::{DeviceError, Failure, Job, Kernel, Monitor, Outcome, Replicas, Sample, cpu};
 use crate::ir::{Precision, Program, status};
-use crate::lower::{Cause, Fault, Lowered};
+use crate::lower::{Fault, Lowered};
 use crate::stats::{CHUNK, Layout, Shape};
 
 /// Where and how replicas run.
@@ -52,16 +55,9 @@ pub(super) struct Variant {
     pub refined: bool,
     pub careful: bool,
     pub stiff: bool,
-}
-
-impl Variant {
-    /// The form in which replicas that failed for this cause may succeed.
-    fn remedy(self, cause: &Cause) -> Option<Self> {
-        match cause {
-            Cause::Stiff if !self.stiff => Some(Self { stiff: true, ..self }),
-            _ => None,
-        }
-    }
+    pub audit: bool,
+    pub census: bool,
+    pub rooms: Rooms,
 }
 
 /// The outcome of jobs whose programs may number their faults differently.
@@ -69,13 +65,15 @@ pub(super) struct Totals {
     /// Its failures are keyed by their place in `faults`.
     pub outcome: Outcome,
     faults: IndexSet<Fault>,
-    /// The last form that any replica needed.
+    /// The form in which to run more of them: stiff if any replica was, and with the room that many needed.
     pub variant: Variant,
+    /// How many ran on the CPU, since the GPU could not give them the room that they needed.
+    pub displaced: u64,
 }
 
 impl Totals {
     pub fn empty(layout: &Layout, variant: Variant) -> Self {
-        Self { outcome: Outcome::empty(layout), faults: IndexSet::new(), variant }
+        Self { outcome: Outcome::empty(layout), faults: IndexSet::new(), variant, displaced: 0 }
     }
 
     pub fn failures(&self) -> impl Iterator<Item = (&Fault, &Failure)> {
@@ -122,7 +120,8 @@ impl Study<'_> {
         let mut start = 0;
         while start < all && totals.outcome.replicas == start && totals.outcome.fault.is_none() {
             let end = all.min(start + order.target.segment());
-            self.attempt(order, start..end, variant, &mut totals)?;
+            let variant = Variant { rooms: totals.variant.rooms, ..variant };
+            totals.variant.rooms = self.attempt(order, start..end, variant, &mut totals)?;
             start = end;
         }
         if totals.outcome.fault.is_some() {
@@ -143,9 +142,20 @@ impl Study<'_> {
         }
     }
 
+    /// The target's kernel, or `None` if it is only for the room that a GPU cannot run the program.
+    pub(super) fn kernel_if_room(self, target: &Target, variant: Variant) -> Result<Option<Arc<dyn Kernel>>, Error> {
+        match self.kernel(target, variant) {
+            Err(Error::Device { cause: DeviceError::TooLarge(_), .. }) if variant.rooms != Rooms::default() => {
+                self.kernel(target, Variant { rooms: Rooms::default(), ..variant }).map(|_| None)
+            }
+            kernel => kernel.map(Some),
+        }
+    }
+
     /// A replica that is to be tried again has already left traces in the accumulators. So the whole attempt is
-    /// dropped, and made again in pieces: the chunks that hold such replicas with the remedy, and the rest as before.
-    fn attempt(self, order: &Order, places: Range<u64>, variant: Variant, totals: &mut Totals) -> Result<(), Error> {
+    /// dropped, and made again in pieces, some with the remedy and the rest as before.
+    /// Returns the room with which most of these replicas ran.
+    fn attempt(self, order: &Order, places: Range<u64>, variant: Variant, totals: &mut Totals) -> Result<Rooms, Error> {
         let lowered = self.lowered(order.target.precision, variant)?;
         let progress = |done: f64| self.monitor.report(places.start as f64 + done);
         let job = Job {
@@ -155,65 +165,30 @@ impl Study<'_> {
             pause_after: None,
             monitor: Monitor { progress: Some(&progress), ..self.monitor },
         };
-        let outcome = self.kernel(order.target, variant)?.run(&job);
+        let kernel = self.kernel_if_room(order.target, variant)?;
+        let is_displaced = kernel.is_none();
+        let outcome = kernel.map_or_else(|| self.kernel(&Target::cpu(order.target.precision), variant), Ok)?.run(&job);
 
-        let (mut remedied, mut chunks) = (variant, BTreeSet::new());
-        for (&status, failure) in &outcome.failures {
-            let cause = &fault(&lowered, status).cause;
-            if variant.remedy(cause).is_some() {
-                remedied = remedied.remedy(cause).unwrap_or(remedied);
-                chunks.extend(&failure.chunks);
-            }
-        }
-        if remedied == variant {
+        let failures = outcome.failures.iter().map(|(&status, failure)| (&fault(&lowered, status).cause, failure));
+        let Some(retry) = Retry::new(self.model, variant, failures) else {
+            totals.displaced += if is_displaced { outcome.replicas } else { 0 };
             totals.add(outcome, &lowered);
-            return Ok(());
-        }
+            return Ok(variant.rooms);
+        };
         if outcome.fault.is_some() {
             totals.outcome.fault = outcome.fault;
-            return Ok(());
+            return Ok(variant.rooms);
         }
         drop(outcome);
-        totals.variant = remedied;
-        for (piece, needs_remedy) in pieces(&order.replicas, places, &chunks) {
+        totals.variant.stiff |= retry.remedied.stiff;
+        let mut usual = variant.rooms;
+        for (piece, variant) in retry.pieces(&order.replicas, places.clone()) {
             if totals.outcome.replicas == piece.start && totals.outcome.fault.is_none() {
-                self.attempt(order, piece, if needs_remedy { remedied } else { variant }, totals)?;
+                let is_most = retry.count > 1 && 2 * (piece.end - piece.start) > places.end - places.start;
+                let rooms = self.attempt(order, piece, variant, totals)?;
+                usual = if is_most { rooms } else { usual };
             }
         }
-        Ok(())
-    }
-}
-
-/// Cuts the places into runs that lie all inside or all outside these chunks. A list is short, and is not cut.
-fn pieces(replicas: &Replicas, places: Range<u64>, chunks: &BTreeSet<u64>) -> Vec<(Range<u64>, bool)> {
-    if matches!(replicas, Replicas::List(_)) {
-        return vec![(places, true)];
-    }
-    let mut pieces: Vec<(Range<u64>, bool)> = Vec::new();
-    let mut start = places.start;
-    while start < places.end {
-        let number = replicas.number(start);
-        let (end, inside) = (places.end.min(start + CHUNK - number % CHUNK), chunks.contains(&(number / CHUNK)));
-        match pieces.last_mut() {
-            Some((last, was_inside)) if *was_inside == inside => last.end = end,
-            _ => pieces.push((start..end, inside)),
-        }
-        start = end;
-    }
-    pieces
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pieces_end_on_the_edges_of_chunks_wherever_the_range_starts() {
-        let replicas = Replicas::Range(10..5 * CHUNK);
-        let found = pieces(&replicas, 0..4 * CHUNK, &BTreeSet::from([1, 2, 4]));
-        let edge = |chunk| chunk * CHUNK - 10;
-        let expected =
-            [(0..edge(1), false), (edge(1)..edge(3), true), (edge(3)..edge(4), false), (edge(4)..4 * CHUNK, true)];
-        assert_eq!(found, expected);
+        Ok(usual)
     }
 }

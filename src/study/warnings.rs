@@ -3,7 +3,7 @@
 use super::paired::{Comparison, Difference, has_spread};
 use super::pilot::Pilot;
 use super::results::{Failure, Results, Warning};
-use super::runner::{Target, Variant};
+use super::runner::{Target, Totals, Variant};
 use super::statistics::Statistics;
 use super::{Error, Study};
 use crate::backend::{Replicas, Sample};
@@ -64,6 +64,14 @@ impl Study<'_> {
                 .push(Warning::new("`--paths` keeps traces, and the model has none").advise("add `--with 'trace x'`"));
         }
         warnings
+    }
+}
+
+impl Totals {
+    pub(super) fn displacement(&self) -> Option<Warning> {
+        let (some, all) = (count(self.displaced), count(self.outcome.replicas));
+        let why = "the GPU cannot give their queues or calendars the room that they need";
+        (self.displaced > 0).then(|| Warning::new(format!("{some} of {all} replicas ran on the CPU, since {why}")))
     }
 }
 

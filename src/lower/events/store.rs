@@ -23,6 +23,8 @@ pub struct Store<'p> {
     /// A power of two.
     room: u32,
     count: Var<'p, u32>,
+    /// Only in a census.
+    most_held: Option<Var<'p, u32>>,
     /// The model's fields; for a heap, then the two parts of the time and the order of arrival.
     columns: Vec<Column<'p>>,
     order: Order<'p>,
@@ -62,7 +64,12 @@ impl<'p> Store<'p> {
         };
         let (count, columns) = (builder.state(&format!("{name}_count")), fields.into_iter().map(column).collect());
         count.set(0);
-        Self { builder, container, room, count, columns, order }
+        let most_held = replica.settings.census.then(|| builder.state(&format!("{name}_most")));
+        Self { builder, container, room, count, most_held, columns, order }
+    }
+
+    pub fn most_held(&self) -> Option<Real<'p>> {
+        self.most_held.map(|most| most.get().to_real())
     }
 
     pub fn count(&self) -> Int<'p> {
@@ -139,6 +146,7 @@ impl<'p> Store<'p> {
     fn grow(&self, replica: &Replica<'p>) -> Trouble<'p> {
         let (declared, is_full) = (&replica.model.containers[self.container], self.count().ge(self.room));
         self.count.set(if self.room == 1 { self.builder.constant(1) } else { (self.count() + 1).min(self.room) });
+        self.most_held.inspect(|most| most.set(most.get().max(self.count())));
         let cause =
             if self.room < MOST_ROOM { Cause::NoRoom(self.container) } else { Cause::Overflow(declared.name.clone()) };
         replica.faults.raise(is_full, cause, declared.span)

@@ -33,6 +33,7 @@ fn the_cannon_is_the_loop_that_one_would_write_by_hand() {
         careful: false,
         stiff: false,
         audit: Default::default(),
+        census: Default::default(),
         rooms: Default::default(),
     };
     let text = wgsl(&lower(&model, &settings).unwrap().program, true);
