@@ -62,7 +62,7 @@ fn check_prints_and_plots_a_fit() {
     let printed = |options| Exit::of(&mut grapeshot(&format!("check time/resample.shot {options}"))).stdout;
     let text = printed("");
     let polynomial = "trend(x) = -0.3327801 + 2.557455 * x - 0.1392701 * x^2\n  R² = 0.9975, RMS error = 0.1871";
-    assert!(text.contains(polynomial) && text.contains("Fit of trend"), "{text}");
+    assert!(text.contains(polynomial) && text.contains("Fit of trend") && text.contains("⣿⣿ rows"), "{text}");
     assert!(printed(years).contains("* (x - 2010)^2"));
 }
 

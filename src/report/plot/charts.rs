@@ -109,7 +109,13 @@ pub(super) fn fit(fit: &Fit) -> Figure {
     let xs: Vec<f64> = (0..=STRETCHES).map(|k| first + (last - first) * k as f64 / STRETCHES as f64).collect();
     figure.add(Ink::Estimate, "fit", line(&xs, &xs.iter().map(|&x| fit.at(x)).collect::<Vec<_>>(), STRETCHES));
     let rows = (0..fit.xs.len()).step_by(fit.xs.len().div_ceil(MOST_ROWS));
-    figure.add(Ink::Accent, "rows", rows.map(|row| Shape::Dot([fit.xs[row], fit.ys[row]])));
+    // Small squares, since a terminal's dots would be lost in the line.
+    let [across, up] = [(last - first) / 300.0, Extent::of(fit.ys.iter()).radius() / 40.0];
+    let square = |row: usize| {
+        let corners = [[-across, -up], [across, -up], [across, up], [-across, up]];
+        Shape::Area(corners.map(|[x, y]| [fit.xs[row] + x, fit.ys[row] + y]).into())
+    };
+    figure.add(Ink::Bar, "rows", rows.map(square));
     figure
 }
 
