@@ -46,9 +46,12 @@
 mod backend;
 pub mod cli;
 mod digits;
+mod fork;
 mod ir;
 mod lang;
 mod lower;
+#[cfg(feature = "python")]
+mod python;
 pub mod report;
 mod stats;
 mod study;
@@ -56,7 +59,7 @@ mod study;
 pub use backend::gpu::{Adapter, AdapterKind, adapters};
 pub use backend::{DeviceError, Monitor};
 pub use ir::Precision;
-pub use lang::{Model, ModelError, Overrides};
+pub use lang::{Bundle, Model, ModelError, Overrides};
 pub use study::results::{self, Backend, Draw, Results};
 pub use study::{
     BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Fit, Largest, Options, Outline, Study,

@@ -36,6 +36,9 @@ pub enum DeviceError {
     /// The only adapter, which is named, runs on the CPU and was not asked for.
     #[error("the only GPU adapter is software: {0}\n  = run with `--backend gpu` to use it, or with `--backend cpu`")]
     OnlySoftware(String),
+    /// This process was forked from one that had loaded the driver, which does not survive that.
+    #[error("a process that was forked after its parent used a GPU cannot use one\n  = start it by `spawn` instead")]
+    Forked,
     /// No adapter has the name that was asked for.
     #[error("no device is called `{wanted}`\n  = give `--device` a part of one of these names: {}", known.join("; "))]
     UnknownDevice {

@@ -1,5 +1,6 @@
 //! Text to a checked [`Model`], with every diagnostic.
 
+mod bundle;
 mod check;
 pub(crate) mod data;
 pub(crate) mod diagnostic;
@@ -18,6 +19,7 @@ mod wording;
 
 use std::{panic, thread};
 
+pub use bundle::Bundle;
 pub(crate) use diagnostic::Diagnostic;
 pub use diagnostic::ModelError;
 pub use model::Model;
@@ -46,6 +48,10 @@ impl Model {
     /// # Errors
     /// The first mistake in the text or in the overrides.
     pub fn parse(file_name: &str, text: &str, overrides: &Overrides) -> Result<Model, ModelError> {
+        Self::read(Sources::default(), file_name, text, overrides)
+    }
+
+    fn read(mut sources: Sources, file_name: &str, text: &str, overrides: &Overrides) -> Result<Model, ModelError> {
         let options = [
             ("--with", &overrides.with, Grammar::Statements),
             ("--set", &overrides.set, Grammar::Set),
@@ -53,7 +59,6 @@ impl Model {
         ];
         let options =
             options.iter().flat_map(|&(flag, texts, grammar)| texts.iter().map(move |text| (flag, &**text, grammar)));
-        let mut sources = Sources::default();
         let mut grammars = Vec::new();
         for (name, text, grammar) in [(file_name, text, Grammar::Statements)].into_iter().chain(options) {
             if text.len() > limits::TEXT.most {

@@ -1,5 +1,7 @@
 //! The texts that a model is read from, and places in them.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codespan_reporting::files::{Files, SimpleFile};
@@ -8,6 +10,8 @@ use codespan_reporting::files::{Files, SimpleFile};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sources {
     files: Vec<SimpleFile<Arc<str>, Arc<str>>>,
+    /// Data files that are not to be looked for on the disk.
+    carried: BTreeMap<PathBuf, Arc<[u8]>>,
 }
 
 /// A stretch of one of the [`Sources`].
@@ -19,6 +23,14 @@ pub(crate) struct Span {
 }
 
 impl Sources {
+    pub fn carrying(carried: BTreeMap<PathBuf, Arc<[u8]>>) -> Self {
+        Self { files: Vec::new(), carried }
+    }
+
+    pub fn carried(&self, path: &Path) -> Option<Arc<[u8]>> {
+        self.carried.get(path).cloned()
+    }
+
     /// Adds a text, and returns its number.
     pub fn add(&mut self, name: &str, text: &str) -> u32 {
         self.files.push(SimpleFile::new(name.into(), text.into()));

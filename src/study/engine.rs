@@ -6,7 +6,7 @@ use super::memo::Memo;
 use super::results::{Draw, Results};
 use super::runner::{Target, Variant};
 use super::{Error, Options};
-use crate::backend::gpu::Gpu;
+use crate::backend::gpu::{Gpu, Seat};
 use crate::backend::{DeviceError, Initializer, Kernel, Monitor, cpu};
 use crate::ir::Precision;
 use crate::lang::Model;
@@ -17,6 +17,7 @@ use crate::lower::{Lowered, Settings, lower};
 /// Threads may share one engine.
 #[derive(Default)]
 pub struct Engine {
+    seat: Seat,
     devices: Memo<(Option<String>, bool), Result<Gpu, DeviceError>>,
     programs: Memo<ProgramKey, Arc<Lowered>>,
     cpu_kernels: Memo<ProgramKey, Arc<cpu::CpuKernel>>,
@@ -36,6 +37,11 @@ impl Engine {
     /// An engine that has opened nothing yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// An engine for one of several worker processes. Those on a machine with several GPUs each take their own.
+    pub fn for_worker() -> Self {
+        Self { seat: Seat::take(&std::env::temp_dir()), ..Self::default() }
     }
 
     /// Runs the ensemble: short for `study(model, options).run()`.
@@ -88,7 +94,8 @@ impl<'a> Study<'a> {
     /// Software stands in for a GPU only if the options insist on one.
     pub(super) fn open_gpu(self) -> Result<Gpu, DeviceError> {
         let (name, insist) = (&self.options.device, self.options.pinned_backend().is_some());
-        self.engine.devices.get((name.clone(), insist), || match Gpu::open(name.as_deref(), insist) {
+        let seat = self.engine.seat.number;
+        self.engine.devices.get((name.clone(), insist), || match Gpu::open(name.as_deref(), insist, seat) {
             // A machine without a GPU need not be searched again; a driver that failed may recover.
             absent @ Err(DeviceError::NoAdapter | DeviceError::OnlySoftware(_)) => Ok(absent),
             opened => opened.map(Ok),

@@ -33,9 +33,9 @@ pub use verify::{Check, CheckKind, Largest, Verification};
 
 /// Does two things at once. The second gets a thread of its own, since it may wait long for a device.
 fn together<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
-    const STACK_BYTES: usize = 8 << 20;
+    let second = || crate::fork::with_live_threads(second);
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let thread = std::thread::Builder::new().stack_size(crate::fork::STACK_BYTES);
         let second = thread.spawn_scoped(scope, second).expect("the system allows one more thread");
         (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })

@@ -4,6 +4,7 @@ use serde::Serialize;
 use wgpu::{Backend, Backends, DeviceType, Features};
 
 use crate::backend::DeviceError;
+use crate::fork::Owner;
 
 /// naga reaches the bits of an f64 only through a u64.
 const F64_FEATURES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
@@ -47,12 +48,16 @@ pub enum AdapterKind {
     Software,
 }
 
-/// The machine's adapters, the most promising first.
+/// The machine's adapters, the most promising first. A process that was forked after its parent used them has none.
 pub fn adapters() -> Vec<Adapter> {
-    find(Backends::PRIMARY).into_iter().map(|(adapter, _)| adapter).collect()
+    find(Backends::PRIMARY).into_iter().flatten().map(|(adapter, _)| adapter).collect()
 }
 
-pub(super) fn find(backends: Backends) -> Vec<(Adapter, wgpu::Adapter)> {
+pub(super) fn find(backends: Backends) -> Result<Vec<(Adapter, wgpu::Adapter)>, DeviceError> {
+    static DRIVERS: Owner = Owner::nobody();
+    if !DRIVERS.claim() {
+        return Err(DeviceError::Forked);
+    }
     // Without flags no validation layer is loaded, which would slow the start.
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         backends,
@@ -62,7 +67,7 @@ pub(super) fn find(backends: Backends) -> Vec<(Adapter, wgpu::Adapter)> {
     let handles = pollster::block_on(instance.enumerate_adapters(backends));
     let mut found: Vec<_> = handles.into_iter().map(|handle| (Adapter::describe(&handle), handle)).collect();
     found.sort_by_key(|(adapter, _)| (adapter.kind, !adapter.f64));
-    found
+    Ok(found)
 }
 
 /// The place of the first adapter that suits. One that is asked for by name may be software.
@@ -82,6 +87,18 @@ pub(super) fn choose(adapters: &[&Adapter], name: Option<&str>, accept_software:
         wanted: name.to_owned(),
         known: adapters.iter().map(|adapter| adapter.name.clone()).collect(),
     })
+}
+
+/// The place of the adapter for this seat, among those that are as good as the chosen one and also bear the name.
+pub(super) fn deal(adapters: &[&Adapter], chosen: usize, name: Option<&str>, seat: usize) -> usize {
+    let (best, part) = (adapters[chosen], name.unwrap_or_default().to_lowercase());
+    let is_named = |other: &Adapter| match best.name.to_lowercase() == part {
+        true => other.name == best.name,
+        false => other.name.to_lowercase().contains(&part),
+    };
+    let is_alike = |other: &Adapter| (other.kind, other.api, other.f64) == (best.kind, best.api, best.f64);
+    let places: Vec<_> = (chosen..adapters.len()).filter(|&i| is_named(adapters[i]) && is_alike(adapters[i])).collect();
+    places[seat % places.len()]
 }
 
 impl Adapter {
@@ -150,6 +167,16 @@ mod tests {
     }
 
     #[test]
+    fn workers_take_the_cards_in_turn() {
+        let cards = ["RTX 4070", "RTX 4070 Ti", "RTX 4070"].map(|name| adapter(name, AdapterKind::Discrete));
+        let all = [&cards[0], &cards[1], &cards[2], &adapter("Iris", AdapterKind::Integrated)];
+        let dealt = |name| [0, 1, 2, 3].map(|seat| deal(&all, choose(&all, name, false).unwrap(), name, seat));
+        assert_eq!(dealt(None), [0, 1, 2, 0]);
+        assert_eq!(dealt(Some("RTX 4070")), [0, 2, 0, 2]);
+        assert_eq!(dealt(Some("iris")), [3; 4]);
+    }
+
+    #[test]
     fn software_is_used_only_when_asked_for() {
         let all = [&adapter("llvmpipe", AdapterKind::Software)];
         assert_eq!(choose(&all, None, false), Err(DeviceError::OnlySoftware("llvmpipe".to_owned())));
@@ -159,7 +186,7 @@ mod tests {
 
     #[test]
     fn a_machine_without_a_driver_has_no_adapter() {
-        assert!(find(Backends::empty()).is_empty());
+        assert!(find(Backends::empty()).unwrap().is_empty());
         assert_eq!(choose(&[], Some("RTX"), true), Err(DeviceError::NoAdapter));
     }
 }

@@ -45,10 +45,11 @@ pub(super) struct Submission {
 }
 
 impl Gpu {
-    /// Opens the adapter whose name contains `name`, or else the most promising one.
-    pub fn open(name: Option<&str>, accept_software: bool) -> Result<Self, DeviceError> {
-        let mut found = adapter::find(wgpu::Backends::PRIMARY);
-        let place = adapter::choose(&found.iter().map(|(info, _)| info).collect::<Vec<_>>(), name, accept_software)?;
+    /// Opens the adapter whose name contains `name`, or else the most promising one. Seats take equals in turn.
+    pub fn open(name: Option<&str>, accept_software: bool, seat: usize) -> Result<Self, DeviceError> {
+        let mut found = adapter::find(wgpu::Backends::PRIMARY)?;
+        let all: Vec<_> = found.iter().map(|(info, _)| info).collect();
+        let place = adapter::deal(&all, adapter::choose(&all, name, accept_software)?, name, seat);
         let (info, adapter) = found.swap_remove(place);
         Ok(Self(Arc::new(Device::open(info, &adapter, adapter.limits())?)))
     }
@@ -198,7 +199,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn test_gpu() -> Option<Gpu> {
     use std::io::Write;
 
-    static GPU: std::sync::LazyLock<Result<Gpu, DeviceError>> = std::sync::LazyLock::new(|| Gpu::open(None, true));
+    static GPU: std::sync::LazyLock<Result<Gpu, DeviceError>> = std::sync::LazyLock::new(|| Gpu::open(None, true, 0));
     if let Err(error) = &*GPU {
         assert!(std::env::var_os("GRAPESHOT_REQUIRE_GPU").is_none(), "GRAPESHOT_REQUIRE_GPU is set, but {error}");
         // The harness would hide what `eprintln!` writes.

@@ -19,6 +19,7 @@ mod pipeline;
 mod plan;
 mod profile;
 pub mod reduce;
+mod seat;
 #[cfg(test)]
 mod tests;
 mod upload;
@@ -29,4 +30,5 @@ pub use adapter::{Adapter, AdapterKind, adapters};
 pub use device::Gpu;
 #[cfg(test)]
 pub use device::test_gpu;
+pub use seat::Seat;
 pub use wgsl::wgsl;

@@ -29,7 +29,7 @@ impl DataError {
         Self { headline: format!("{}:{line}: {fault}", path.display()), advice: None }
     }
 
-    fn unreadable(path: &Path, error: &io::Error) -> Self {
+    pub(super) fn unreadable(path: &Path, error: &io::Error) -> Self {
         let headline = match error.kind() {
             io::ErrorKind::NotFound => format!("there is no file `{}`", path.display()),
             _ => format!("cannot read `{}`: {error}", path.display()),
@@ -58,7 +58,7 @@ pub(crate) struct DataFile {
 
 /// A cursor over the rows of data in a file.
 pub(crate) struct Rows {
-    records: Records<Chain<Cursor<Vec<u8>>, File>>,
+    records: Records<Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>>,
     layout: Layout,
     is_empty: bool,
 }
@@ -67,8 +67,12 @@ impl Rows {
     /// Opens a file, and finds its separator, decimal mark and header. `names` are those of the columns that will be
     /// looked for, which tell the header from the titles around it.
     pub fn open(path: &Path, names: &[&str]) -> Result<Self, DataError> {
+        Self::read(path, Box::new(File::open(path).map_err(|error| DataError::unreadable(path, &error))?), names)
+    }
+
+    /// Like [`Rows::open`], for contents that need not be on the disk.
+    pub fn read(path: &Path, mut file: Box<dyn Read + Send>, names: &[&str]) -> Result<Self, DataError> {
         let unreadable = |error| DataError::unreadable(path, &error);
-        let mut file = File::open(path).map_err(unreadable)?;
         let mut beginning = Vec::new();
         file.by_ref().take(layout::SAMPLE_BYTES as u64).read_to_end(&mut beginning).map_err(unreadable)?;
         let layout = Layout::of(path, &beginning, names)?;

@@ -17,7 +17,7 @@ fn refusal(gpu: &Gpu, program: &Program) -> String {
 #[test]
 fn an_unknown_name_lists_the_known_ones() {
     let Some(gpu) = test_gpu() else { return };
-    let error = Gpu::open(Some("abacus"), true).err().unwrap();
+    let error = Gpu::open(Some("abacus"), true, 0).err().unwrap();
     assert!(matches!(&error, DeviceError::UnknownDevice { known, .. } if known.contains(&gpu.info().name)), "{error}");
 }
 

@@ -18,7 +18,7 @@ use crate::stats::{self, Layout};
 /// A device for one test alone, which may pretend to be another.
 fn own_gpu(pretend: impl FnOnce(&mut Adapter, &mut wgpu::Limits, &mut Profile)) -> Option<Gpu> {
     test_gpu()?;
-    let (mut info, adapter) = adapter::find(wgpu::Backends::PRIMARY).swap_remove(0);
+    let (mut info, adapter) = adapter::find(wgpu::Backends::PRIMARY).unwrap().swap_remove(0);
     let (mut limits, mut profile) = (adapter.limits(), Profile::of(&info));
     pretend(&mut info, &mut limits, &mut profile);
     let mut device = Device::open(info, &adapter, limits).unwrap();
