@@ -2,8 +2,10 @@ use std::fmt::Write;
 
 use super::{DataError, Rows};
 
+type Row = (u64, Vec<f64>);
+
 /// The lines and numbers of the named columns, or of the first two, and the file's hash.
-fn read(bytes: &[u8], names: &[&str]) -> Result<(Vec<(u64, Vec<f64>)>, u64), DataError> {
+fn read(bytes: &[u8], names: &[&str]) -> Result<(Vec<Row>, u64), DataError> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("data.csv");
     std::fs::write(&path, bytes).unwrap();

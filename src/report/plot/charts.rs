@@ -110,7 +110,7 @@ pub(super) fn fit(fit: &Fit) -> Figure {
     figure.add(Ink::Estimate, "fit", line(&xs, &xs.iter().map(|&x| fit.at(x)).collect::<Vec<_>>(), STRETCHES));
     let rows = (0..fit.xs.len()).step_by(fit.xs.len().div_ceil(MOST_ROWS));
     // Small squares, since a terminal's dots would be lost in the line.
-    let [across, up] = [(last - first) / 300.0, Extent::of(fit.ys.iter()).radius() / 40.0];
+    let [across, up] = [(last - first) / 120.0, Extent::of(fit.ys.iter()).radius() / 14.0];
     let square = |row: usize| {
         let corners = [[-across, -up], [across, -up], [across, up], [-across, up]];
         Shape::Area(corners.map(|[x, y]| [fit.xs[row] + x, fit.ys[row] + y]).into())
