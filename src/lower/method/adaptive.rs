@@ -1,6 +1,6 @@
 //! Steps whose length each replica chooses for itself. A pass is one attempt.
 
-use super::control::{Tolerance, growth, mean_square};
+use super::control::{Tolerance, first_step, growth, mean_square};
 use super::equations::{Field, Vector};
 use super::last_step::LastStep;
 use super::segment::Segment;
@@ -185,18 +185,9 @@ impl<'r, 'p> Adaptive<'r, 'p> {
 }
 
 impl<'p> Flow<'p> for Adaptive<'_, 'p> {
-    /// The first step changes no state by more than a few per cent; the controller does the rest.
     fn prepare(&self) {
-        let (replica, start) = (self.replica, self.replica.clock.get());
-        self.switches.latch(start);
-        let y = replica.continuous_values();
-        let slopes = Field::new(replica).slopes(start.high, &y);
-        let span = self.length.get();
-        let h = y.iter().zip(slopes).fold(span.is_finite().select(0.01 * span, 1.0), |h, (&y, slope)| {
-            let lifetime = 0.05 * (y / slope).abs();
-            (lifetime.is_finite() & lifetime.gt(1e-9 * h)).select(h.min(lifetime), h)
-        });
-        self.h.set(self.limited(h));
+        self.switches.latch(self.replica.clock.get());
+        self.h.set(self.limited(first_step(self.replica, self.length.get())));
     }
 
     fn advance(&self, stop: Time<'p>) {

@@ -1,6 +1,7 @@
 //! How large an error may be, and what that means for the next step.
 
 use super::adaptive::{Attempt, Start};
+use super::equations::{Field, step_along};
 use crate::ir::{Real, Var};
 use crate::lower::expr::Evaluator;
 use crate::lower::replica::Replica;
@@ -76,4 +77,25 @@ pub fn growth(mean_square: Real, order: u32) -> Real {
     // The bits of a NaN are those of a huge error, once its sign is gone.
     let logarithm = (mean_square.high_bits() & 0x7fff_ffff).to_real();
     Real::from_bits((power * logarithm + shift).to_int(), 0).max(LEAST).min(MOST)
+}
+
+/// A first step in which neither the states nor their slopes change much. It must err on the short side:
+/// far too long a step has an error estimate of no meaning, which now and then is small.
+pub fn first_step<'p>(replica: &Replica<'p>, span: Real<'p>) -> Real<'p> {
+    let (builder, y) = (replica.builder, replica.continuous_values());
+    let slopes = Field::new(replica).slopes(builder.constant(0.0), &y);
+    let h = y.iter().zip(&slopes).fold(span.is_finite().select(0.01 * span, 1.0), |h, (&y, &slope)| {
+        let lifetime = 0.05 * (y / slope).abs();
+        (lifetime.is_finite() & lifetime.gt(1e-9 * h)).select(h.min(lifetime), h)
+    });
+    let size = |vector: &mut dyn Iterator<Item = Real<'p>>| vector.fold(builder.constant(0.0), |sum, x| sum + x.abs());
+    let (h, speed) = (builder.local("first_step", h), size(&mut slopes.iter().copied()));
+    builder.repeat_while(speed.gt(0.0), 12, || {
+        let later = Field::new(replica).slopes(h.get(), &step_along(&y, h.get(), &slopes));
+        let change = size(&mut later.iter().zip(&slopes).map(|(&later, &now)| later - now));
+        let is_too_long = !change.is_finite() | change.gt(0.25 * speed);
+        h.set_if(is_too_long, 0.2 * h.get());
+        is_too_long
+    });
+    h.get()
 }

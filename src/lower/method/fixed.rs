@@ -15,6 +15,9 @@ const OPERATIONS_PER_PASS: u64 = 1 << 15;
 /// And so many turns of loops, well under what any device allows.
 const TURNS_PER_PASS: u64 = 1 << 13;
 
+/// With more states than this, drawing is too small a part of a step to be worth three copies of it.
+const PAIRED_STATES: usize = 8;
+
 pub struct Stepper<'r, 'p> {
     pub replica: &'r Replica<'p>,
     pub lookout: &'r Lookout<'r, 'p>,
@@ -63,20 +66,42 @@ impl<'r, 'p> Stepper<'r, 'p> {
             self.conclude(!cut.happened, distance);
             cut
         };
-        let limit = |cost| self.steps_per_pass(cost);
         let (taken, fraction) = if self.lookout.is_idle() && replica.stopped.is_none() {
-            (builder.repeat_some(wanted, limit, || _ = step()), builder.constant(1.0))
+            (self.repeat(wanted, || _ = step()), builder.constant(1.0))
         } else {
             let fraction = builder.local("cut", 1.0);
-            builder.repeat_until(limit, || {
-                let cut = step();
-                fraction.set(cut.fraction);
-                cut.happened | self.lookout.any_due() | replica.has_stopped() | counter.get().eq(before + wanted)
-            });
+            builder.repeat_until(
+                |cost| self.steps_per_pass(cost),
+                || {
+                    let cut = step();
+                    fraction.set(cut.fraction);
+                    cut.happened | self.lookout.any_due() | replica.has_stopped() | counter.get().eq(before + wanted)
+                },
+            );
             (counter.get() - before, fraction.get())
         };
         self.check(self.distance(before + taken, 0.0));
         (taken, fraction)
+    }
+
+    /// Takes the step as often as wanted, or as suits a pass. Returns how often.
+    fn repeat(&self, wanted: Int<'p>, step: impl Fn()) -> Int<'p> {
+        let (replica, builder) = (self.replica, self.replica.builder);
+        let limit = |cost| self.steps_per_pass(cost);
+        let is_small = replica.continuous.len() <= PAIRED_STATES && !replica.settings.careful;
+        let Some(has_spare) = self.noise.as_ref().and_then(Noise::spare_flag).filter(|_| is_small) else {
+            return builder.repeat_some(wanted, limit, step);
+        };
+        // Two steps use up whole pairs of normals, so a loop over two never has to ask for the spare one.
+        let is_single = wanted.eq(1) | wanted.gt(0) & has_spare.get();
+        builder.when(is_single, &step);
+        let singles = is_single.select(1, 0);
+        let pairs = builder.repeat_some((wanted - singles) >> 1, limit, || {
+            has_spare.set(false);
+            step();
+            step();
+        });
+        singles + (pairs << 1)
     }
 
     fn steps_per_pass(&self, cost: Cost) -> u32 {

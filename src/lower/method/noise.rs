@@ -49,6 +49,11 @@ impl<'p> Noise<'p> {
         vec![half(1.0), half(-1.0)]
     }
 
+    /// Whether a normal is left over from the last step, if the count of noises is odd.
+    pub fn spare_flag(&self) -> Option<Var<'p, bool>> {
+        (self.count % 2 == 1).then_some(self.has_spare)
+    }
+
     fn single(&self) -> Real<'p> {
         let had_spare = self.has_spare.get();
         let builder = had_spare.builder();
