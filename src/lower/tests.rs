@@ -80,11 +80,12 @@ fn adaptive_methods_and_their_interpolants_have_their_orders() {
     // So loose a tolerance leaves `dtmax` to set the step.
     for (method, expected, between) in [("tsit5", 5.0, 5.0), ("rosenbrock", 4.0, 4.0)] {
         let run = |h: f64| {
-            let trace = format!("trace e = error every {}", h * 0.37);
+            // The error in x changes sign with the step, which would spoil the measure.
+            let trace = format!("trace e = abs(y - 1 / (1 + t^2)) every {}", h * 0.37);
             cells(&format!("{SMOOTH} method {method} rtol 0.1 atol 1 dtmax {h}; {trace}"))
         };
         let steps = [0.04, 0.02, 0.01];
-        let at_end = order(&steps, |h| run(h)[0]);
+        let at_end = order(&steps, |h| run(h).pop().unwrap());
         let within = order(&steps, |h| run(h)[1..].iter().copied().fold(0.0, f64::max));
         assert!((at_end - expected).abs() < 0.3, "{method} has order {at_end}");
         assert!((within - between).abs() < 0.3, "{method} interpolates with order {within}");
