@@ -59,7 +59,8 @@ mod study;
 pub use backend::gpu::{Adapter, AdapterKind, adapters};
 pub use backend::{DeviceError, Monitor};
 pub use ir::Precision;
-pub use lang::{Bundle, Model, ModelError, Overrides};
+pub use lang::{Bundle, Inputs, Model, ModelError, Overrides};
+pub use lower::Sampling;
 pub use study::results::{self, Backend, Draw, Results};
 pub use study::{
     BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Fit, Largest, Options, Outline, Study,

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::count;
-use crate::{Backend, Draw, Error, Model, Options, Overrides, Precision};
+use crate::{Backend, Draw, Error, Inputs, Model, Options, Overrides, Precision, Sampling};
 
 /// Monte Carlo simulation of dynamic systems on any GPU: describe one replica, run millions
 #[derive(Parser)]
@@ -113,13 +113,18 @@ type Auto<T> = Option<T>;
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct StudyArgs {
-    /// How many replicas: 1000, 1e6, 200k, 1M, 2^20
+    /// How many replicas: 1000, 1e6, 200k, 1M, 2^20 [default: 100k, or the rows of --inputs]
     #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true, value_parser = count::parse::<u64>)]
-    #[arg(default_value_t = Options::default().replicas)]
-    pub replicas: u64,
+    pub replicas: Option<u64>,
     /// The same seed on the same device gives the same digits
     #[arg(long, value_name = "S", allow_negative_numbers = true, default_value_t = Options::default().seed)]
     pub seed: u64,
+    /// `sobol` spreads the draws in inputs evenly, which makes smooth results far sharper
+    #[arg(long, default_value = "random", value_parser = PossibleValuesParser::new(["random", "sobol"]).map(sampling))]
+    pub sampling: Sampling,
+    /// One replica for each row; columns replace the inputs of the same name
+    #[arg(long, value_name = "FILE.csv")]
+    pub inputs: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
@@ -162,9 +167,13 @@ fn auto_or<T: Copy + Send + Sync + 'static>(choices: [(&'static str, T); 2]) -> 
         .map(move |word| choices.iter().find(|(name, _)| *name == word).map(|&(_, choice)| choice))
 }
 
+fn sampling(word: String) -> Sampling {
+    if word == "sobol" { Sampling::Sobol } else { Sampling::Random }
+}
+
 impl Ensemble {
-    pub fn options(&self) -> Options {
-        Options { paths: self.paths, ..self.study.options() }
+    pub fn options(&self, model: &Model) -> Result<Options, Error> {
+        Ok(Options { paths: self.paths, ..self.study.options(model)? })
     }
 }
 
@@ -173,13 +182,32 @@ impl StudyArgs {
         Overrides { set: self.set.clone(), with: self.with.clone(), changes: self.change.clone() }
     }
 
+    /// The files that a study of the model at this path reads.
+    pub fn reads<'a>(&'a self, path: &'a Path, model: &'a Model) -> Vec<&'a Path> {
+        model.files.iter().map(|file| file.path.as_path()).chain([path]).chain(self.inputs.as_deref()).collect()
+    }
+
     pub fn load(&self, model: &Path) -> Result<Model, Error> {
         Model::load(model, &self.overrides())
     }
 
-    pub fn options(&self) -> Options {
-        let Self { replicas, seed, backend, precision, draw, max_steps, allow_failures, .. } = *self;
+    pub fn options(&self, model: &Model) -> Result<Options, Error> {
+        let inputs = self.inputs.as_ref().map(|path| Inputs::read(path, model)).transpose()?;
+        let replicas = self.replicas.or(inputs.as_ref().map(Inputs::rows)).unwrap_or(Options::default().replicas);
+        let Self { seed, sampling, backend, precision, draw, max_steps, allow_failures, .. } = *self;
         let device = self.device.clone();
-        Options { replicas, seed, backend, device, precision, draw, max_steps, allow_failures, paths: 0 }
+        Ok(Options {
+            replicas,
+            seed,
+            sampling,
+            inputs,
+            backend,
+            device,
+            precision,
+            draw,
+            max_steps,
+            allow_failures,
+            paths: 0,
+        })
     }
 }

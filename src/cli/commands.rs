@@ -35,9 +35,9 @@ fn show(result: &(impl Serialize + Display), json: bool) -> Result<(), Trouble> 
 
 fn run(Run { ensemble, out }: &Run) -> Result<(), Trouble> {
     let Ensemble { model: path, study, .. } = ensemble;
-    let (model, options) = (study.load(path)?, ensemble.options());
-    let reads: Vec<&Path> = model.files.iter().map(|file| file.path.as_path()).chain([path.as_path()]).collect();
-    let folder = out.as_ref().map(|out| Folder::prepare(out, &reads)).transpose()?;
+    let model = study.load(path)?;
+    let options = ensemble.options(&model)?;
+    let folder = out.as_ref().map(|out| Folder::prepare(out, &study.reads(path, &model))).transpose()?;
     let outcome = monitored(&Engine::new(), &model, &options, |study| study.run());
     if let Some(results) = outcome.as_ref().map_or_else(Error::results, Some) {
         show(results, study.json)?;
@@ -55,7 +55,8 @@ fn run(Run { ensemble, out }: &Run) -> Result<(), Trouble> {
 }
 
 fn check(model: &Path, wgsl: bool, arguments: &StudyArgs) -> Result<(), Trouble> {
-    let (engine, model, options) = (Engine::new(), arguments.load(model)?, arguments.options());
+    let (engine, model) = (Engine::new(), arguments.load(model)?);
+    let options = arguments.options(&model)?;
     let study = engine.study(&model, &options);
     if wgsl {
         return print(&study.wgsl()?);
@@ -88,7 +89,8 @@ fn devices(json: bool) -> Result<(), Trouble> {
 }
 
 fn verify(model: &Path, arguments: &StudyArgs) -> Result<(), Trouble> {
-    let found = monitored(&Engine::new(), &arguments.load(model)?, &arguments.options(), |study| study.verify())?;
+    let model = arguments.load(model)?;
+    let found = monitored(&Engine::new(), &model, &arguments.options(&model)?, |study| study.verify())?;
     show(&found, arguments.json)?;
     warn(&found.warnings);
     if let Some(check) = found.checks.iter().find(|check| !check.ok) {
@@ -105,8 +107,8 @@ fn bench(mut paths: Vec<PathBuf>, arguments: &StudyArgs) -> Result<(), Trouble> 
         paths.extend(BUILT_IN.iter().map(|model| model.name.into()));
     }
     let models = paths.iter().map(|path| arguments.load(path)).collect::<Result<Vec<_>, _>>()?;
-    let (engine, options) = (Engine::new(), arguments.options());
-    let runs = models.iter().map(|model| monitored(&engine, model, &options, |study| study.bench()));
+    let engine = Engine::new();
+    let runs = models.iter().map(|model| monitored(&engine, model, &arguments.options(model)?, |study| study.bench()));
     let runs = runs.collect::<Result<Vec<_>, _>>();
     if let Err(Error::Failed(results)) = &runs {
         warn(&results.warnings);

@@ -2,13 +2,14 @@
 
 use std::cell::{RefCell, RefMut};
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::graph::Graph;
 use super::schedule::schedule;
 use super::{
-    Array, ArrayId, Block, Bool, Control, Cost, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Stmt, Table,
+    Array, ArrayId, Block, Bool, Control, Cost, Feed, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Stmt, Table,
     TableId, Term, Value, VarId, Variable,
 };
 
@@ -22,6 +23,7 @@ struct Draft {
     variables: Vec<Variable>,
     arrays: Vec<Array>,
     tables: Vec<Table>,
+    feed: Option<Arc<dyn Feed>>,
     fixed_tables: FxHashMap<&'static str, TableId>,
     /// The blocks that are open, outermost first.
     scopes: Vec<Scope>,
@@ -78,6 +80,15 @@ impl Builder {
     /// The low and high halves of the replica's number. Only in `init`.
     pub fn replica(&self) -> [Int<'_>; 2] {
         [Op::ReplicaLow, Op::ReplicaHigh].map(|op| Term::new(self, self.graph().intern(op, u32::TYPE)))
+    }
+
+    pub fn feed(&self, feed: Arc<dyn Feed>) {
+        self.draft.borrow_mut().feed = Some(feed);
+    }
+
+    /// A column of the replica's row of the feed. Only in `init`.
+    pub fn given(&self, column: u32) -> Real<'_> {
+        Term::new(self, self.graph().intern(Op::Given(column), f64::TYPE))
     }
 
     /// A variable that lasts from block to block. It starts as zero.
@@ -229,12 +240,25 @@ impl Builder {
     }
 
     pub fn finish(&self, shape: Shape) -> Program {
-        let Draft { variables, arrays, tables, .. } = self.draft.take();
+        let Draft { variables, arrays, tables, feed, .. } = self.draft.take();
         let Shape { init, pass, finish, status, row, steps, position, outputs, series, rows } = shape;
         let control = Control { status: status.id, row: row.id, steps: steps.id, position: position.id };
         let (precision, types) = (self.precision(), Vec::new());
-        let draft =
-            Program { precision, types, variables, arrays, tables, init, pass, finish, control, outputs, series, rows };
+        let draft = Program {
+            precision,
+            types,
+            variables,
+            arrays,
+            tables,
+            feed,
+            init,
+            pass,
+            finish,
+            control,
+            outputs,
+            series,
+            rows,
+        };
         schedule(&self.graph(), draft)
     }
 

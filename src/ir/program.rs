@@ -1,5 +1,8 @@
 //! What one replica does, in the form that back ends read: every value computed once, in a stated order.
 
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use serde::Serialize;
 
 /// The width of the floating-point numbers that replicas compute with.
@@ -46,6 +49,8 @@ pub struct Program {
     pub arrays: Vec<Array>,
     /// Read-only data for all replicas. The code does not depend on the numbers in it.
     pub tables: Vec<Table>,
+    /// The source of [`Op::Given`].
+    pub feed: Option<Arc<dyn Feed>>,
     pub init: Block,
     pub pass: Block,
     pub finish: Block,
@@ -53,6 +58,14 @@ pub struct Program {
     pub outputs: u32,
     pub series: u32,
     pub rows: u32,
+}
+
+/// Reals that the host gives each replica. They depend on its number alone, and the code does not depend on them.
+pub trait Feed: Debug + Send + Sync {
+    /// At least 1.
+    fn columns(&self) -> u32;
+    /// The rows of the replicas with these numbers, one after another.
+    fn rows(&self, numbers: &[u64]) -> Vec<f64>;
 }
 
 /// The persistent variables that a back end reads.
@@ -173,6 +186,8 @@ pub enum Op {
     /// The low and high halves of the replica's number. Only in `init`.
     ReplicaLow,
     ReplicaHigh,
+    /// This column of the replica's row of the [`Feed`]. Only in `init`.
+    Given(u32),
     Get(VarId),
     Load(ArrayId, Value),
     Lookup(TableId, Value),
@@ -258,7 +273,7 @@ impl Op {
     /// The same operation on other operands.
     pub fn map(self, mut f: impl FnMut(Value) -> Value) -> Self {
         match self {
-            Self::Constant(_) | Self::ReplicaLow | Self::ReplicaHigh | Self::Get(_) => self,
+            Self::Constant(_) | Self::ReplicaLow | Self::ReplicaHigh | Self::Given(_) | Self::Get(_) => self,
             Self::Load(array, index) => Self::Load(array, f(index)),
             Self::Lookup(table, index) => Self::Lookup(table, f(index)),
             Self::Unary(op, a) => Self::Unary(op, f(a)),

@@ -20,6 +20,7 @@ mod wording;
 use std::{panic, thread};
 
 pub use bundle::Bundle;
+pub use data::Inputs;
 pub(crate) use diagnostic::Diagnostic;
 pub use diagnostic::ModelError;
 pub use model::Model;

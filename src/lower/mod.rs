@@ -16,6 +16,7 @@ mod tests;
 
 pub use events::MOST_ROOM;
 pub use fault::{Cause, Fault};
+pub use random::{Crossed, Design, Factor, Mix, SCRAMBLES, Sampling, member_of, scramble_of};
 
 use crate::ir::{Builder, Precision, Program, Shape};
 use crate::lang::model::{Method, Solver};
@@ -35,6 +36,7 @@ pub struct Settings {
     pub seed: u64,
     /// How many replicas the whole study has.
     pub replicas: u64,
+    pub design: Design,
     /// Adaptive steps that a replica may take.
     pub max_steps: u32,
     /// Halves a fixed step or tightens a tolerance, and changes nothing else: handlers run at the
@@ -99,6 +101,7 @@ impl Lowered {
 }
 
 pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> {
+    settings.design.check(model)?;
     let Extended { model, gatherers, hazards, drifts } = Extended::new(model);
     let builder = Builder::new(settings.precision);
     let mut replica = Replica::new(&builder, &model, settings, gatherers);

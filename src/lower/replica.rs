@@ -11,11 +11,11 @@ use super::clock::TimeVar;
 use super::events::Store;
 use super::expr::{Analysis, Lookup, Value, statements};
 use super::fault::{Cause, Faults, Trouble};
-use super::random::Generator;
+use super::random::{Factor, Generator, Origins};
 use crate::ir::{Bool, Builder, Int, Real, Scalar, Shared, Term, Var, status};
-use crate::lang::Model;
 use crate::lang::model::{Expr, ExprId, Statement, Stream};
 use crate::lang::source::Span;
+use crate::lang::{Inputs, Model};
 
 /// A value that `init` settles. It takes a variable only if it differs between replicas.
 #[derive(Clone, Copy)]
@@ -53,6 +53,7 @@ pub struct Replica<'p> {
     pub model: &'p Model,
     pub settings: &'p Settings,
     pub analysis: Analysis,
+    pub origins: Origins<'p>,
     pub gatherers: Vec<Gatherer>,
     pub faults: Faults,
     pub warnings: RefCell<Vec<(String, Span)>>,
@@ -88,9 +89,10 @@ impl<'p> Replica<'p> {
             model,
             settings,
             analysis: Analysis::of(model),
+            origins: Origins::new(builder, model, settings),
             gatherers,
             faults: Faults::default(),
-            warnings: RefCell::default(),
+            warnings: RefCell::new(settings.design.inputs.iter().flat_map(Inputs::warnings).cloned().collect()),
             status: builder.state("status"),
             steps: builder.state("steps"),
             failed_at: builder.state("failed_at"),
@@ -126,20 +128,23 @@ impl<'p> Replica<'p> {
         let start = self.builder.constant(0.0);
         let mut point = self.at(start);
         let mut trouble = Trouble::NONE;
-        for input in &model.inputs {
-            let value = point.value(input.value);
-            let is_nan = value.number().is_nan() & self.analysis.may_be_nan(input.value);
+        let mut inputs = Vec::new();
+        for (index, input) in model.inputs.iter().enumerate() {
+            // An element that is replaced still draws, so that the rest of its array stays as it was.
+            let (drawn, given) = (point.value(input.value), self.origins.given(index));
+            let value = given.map_or(drawn, |given| Value::new(given, Trouble::NONE));
+            let is_nan = value.number().is_nan() & (given.is_some() || self.analysis.may_be_nan(input.value));
             let cause = Cause::NotANumber(input.name.clone());
             trouble = trouble.or(value.trouble).or(self.faults.raise(is_nan, cause, input.span));
             point.define_input(value.number());
+            inputs.push(value.number());
         }
         for (index, state) in model.states.iter().enumerate() {
             let value = point.value(state.initial);
             trouble = trouble.or(value.trouble).or(self.unfit(index, state.initial, value.number(), state.span));
             self.states[index].set(value.number());
         }
-        let inputs =
-            model.inputs.iter().map(|input| Settled::new(&input.name, point.value(input.value).number())).collect();
+        let inputs = model.inputs.iter().zip(inputs).map(|(input, value)| Settled::new(&input.name, value)).collect();
         let keep = |id| {
             let value = point.value(id);
             let name = model.sources.snippet(model[id].span);
@@ -157,8 +162,7 @@ impl<'p> Replica<'p> {
     fn open(&mut self, stream: &Stream) {
         // No name in a model has a space, so the handlers' stream is nobody else's.
         let name = if let Stream::Named(name) = stream { name } else { "the handlers" };
-        let (builder, seed) = (self.builder, self.settings.seed);
-        self.generators.entry(stream.clone()).or_insert_with(|| Generator::new(builder, seed, name));
+        self.generators.entry(stream.clone()).or_insert_with(|| self.origins.generator(name, &Factor::of(stream)));
     }
 
     pub fn generator(&self, stream: &Stream) -> Generator<'p> {

@@ -18,6 +18,7 @@ fn model(text: &str) -> Model {
 fn settings(precision: Precision, replicas: u64) -> Settings {
     let (refined, careful, stiff, audit) = (false, false, true, false);
     Settings {
+        design: Default::default(),
         precision,
         seed: 1,
         replicas,

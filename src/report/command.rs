@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::{Options, Overrides};
+use crate::{Inputs, Options, Overrides, Sampling};
 
 /// The `grapeshot run` command with these options, quoted for a POSIX shell. `model` is a path or a built-in name.
 ///
@@ -18,7 +18,19 @@ use crate::{Options, Overrides};
 pub fn command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options) -> String {
     // Naming every field keeps a new option from being forgotten here.
     let Overrides { set, with, changes } = overrides;
-    let Options { replicas, seed, backend, device, precision, draw, max_steps, paths, allow_failures } = options;
+    let Options {
+        replicas,
+        seed,
+        sampling,
+        inputs,
+        backend,
+        device,
+        precision,
+        draw,
+        max_steps,
+        paths,
+        allow_failures,
+    } = options;
 
     let model = model.as_ref().to_string_lossy();
     let model = if model.starts_with('-') { format!("./{model}") } else { model.into_owned() };
@@ -27,6 +39,8 @@ pub fn command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options
         ("set", set.clone()),
         ("with", with.clone()),
         ("change", changes.clone()),
+        ("inputs", Vec::from_iter(inputs.as_ref().and_then(Inputs::path).map(|path| path.display().to_string()))),
+        ("sampling", word(&(*sampling != Sampling::default()).then_some(sampling))),
         ("paths", Vec::from_iter((*paths > 0).then(|| paths.to_string()))),
         ("max-steps", Vec::from_iter((*max_steps != Options::default().max_steps).then(|| max_steps.to_string()))),
         ("backend", word(backend)),

@@ -11,7 +11,7 @@ use crate::backend::{DeviceError, Initializer, Kernel, Monitor, cpu};
 use crate::ir::Precision;
 use crate::lang::Model;
 use crate::lang::source::Sources;
-use crate::lower::{Lowered, Settings, lower};
+use crate::lower::{Design, Lowered, Settings, lower};
 
 /// Runs models. It opens a GPU when a job first needs one, and keeps it and the compiled kernels for later calls.
 /// Threads may share one engine.
@@ -31,6 +31,8 @@ pub struct Study<'a> {
     pub(super) model: &'a Model,
     pub(super) options: &'a Options,
     pub(super) monitor: Monitor<'a>,
+    /// Whether the replicas mix two samples, for sensitivity indices.
+    pub(super) is_crossed: bool,
 }
 
 impl Engine {
@@ -54,7 +56,7 @@ impl Engine {
 
     /// Sets up a study. Nothing runs until one of its methods is called.
     pub fn study<'a>(&'a self, model: &'a Model, options: &'a Options) -> Study<'a> {
-        Study { engine: self, model, options, monitor: Monitor::default() }
+        Study { engine: self, model, options, monitor: Monitor::default(), is_crossed: false }
     }
 
     /// After a fault, so that the next call starts afresh.
@@ -107,7 +109,19 @@ impl<'a> Study<'a> {
         let Variant { refined, careful, stiff, audit, census, .. } = variant;
         let rooms = variant.rooms.each(self.model);
         let ProgramKey { seed, replicas, max_steps, .. } = key;
-        let settings = Settings { precision, seed, replicas, max_steps, refined, careful, stiff, rooms, audit, census };
+        let settings = Settings {
+            design: self.design(),
+            precision,
+            seed,
+            replicas,
+            max_steps,
+            refined,
+            careful,
+            stiff,
+            rooms,
+            audit,
+            census,
+        };
         self.engine.programs.get(key, || Ok(Arc::new(lower(self.model, &settings)?)))
     }
 
@@ -125,9 +139,21 @@ impl<'a> Study<'a> {
         })
     }
 
+    pub(super) fn design(self) -> Design {
+        Design { sampling: self.options.sampling, inputs: self.options.inputs.clone(), is_crossed: self.is_crossed }
+    }
+
     fn key(self, precision: Precision, variant: Variant) -> ProgramKey {
         let Options { seed, replicas, max_steps, .. } = *self.options;
-        ProgramKey { model: Identity(self.model.sources.clone()), seed, replicas, max_steps, precision, variant }
+        ProgramKey {
+            model: Identity(self.model.sources.clone()),
+            design: self.design(),
+            seed,
+            replicas,
+            max_steps,
+            precision,
+            variant,
+        }
     }
 }
 
@@ -135,6 +161,7 @@ impl<'a> Study<'a> {
 #[derive(Clone, PartialEq)]
 struct ProgramKey {
     model: Identity,
+    design: Design,
     seed: u64,
     replicas: u64,
     max_steps: u32,

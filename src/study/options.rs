@@ -3,6 +3,8 @@
 use super::Error;
 use super::results::{Backend, Draw};
 use crate::ir::Precision;
+use crate::lang::Inputs;
+use crate::lower::Sampling;
 
 /// How a model is to be run. Each field is an option of the command line, and `None` is its `auto`.
 ///
@@ -18,6 +20,10 @@ pub struct Options {
     pub replicas: u64,
     /// The same seed on the same device gives the same digits.
     pub seed: u64,
+    /// How the draws in inputs and initial values are spread over the replicas.
+    pub sampling: Sampling,
+    /// Columns that replace inputs. To use each row once, set `replicas` to [`Inputs::rows`].
+    pub inputs: Option<Inputs>,
     /// By default a hardware GPU, unless there is none or the job is done sooner without one.
     pub backend: Option<Backend>,
     /// A part of the name of the GPU to use.
@@ -39,6 +45,8 @@ impl Default for Options {
         Self {
             replicas: 100_000,
             seed: 1,
+            sampling: Sampling::Random,
+            inputs: None,
             backend: None,
             device: None,
             precision: None,

@@ -10,6 +10,7 @@ use super::compiler::Compiled;
 use super::execute::execute;
 use super::float::Float;
 use super::memory::Memory;
+use crate::ir::Feed;
 
 /// Vectors in a row. Eight fill half of AVX2's registers, and hide the cost of decoding an instruction.
 const WIDE: usize = 8;
@@ -115,6 +116,24 @@ impl<'a, F: Float> Machine<'a, F> {
         for_lanes(lanes, |lane| {
             let number = number(lane);
             (low[lane], high[lane]) = ((number as u32).into(), ((number >> 32) as u32).into());
+        });
+        if let Some(feed) = &self.compiled.feed {
+            self.give(lanes, &**feed);
+        }
+    }
+
+    /// Gives each of these lanes its replica's row.
+    fn give(&mut self, lanes: Mask, feed: &dyn Feed) {
+        let [low, high] = [row::REPLICA_LOW, row::REPLICA_HIGH].map(|row| self.words(row));
+        let mut numbers = Vec::new();
+        for_lanes(lanes, |lane| numbers.push(u64::from(F::int(high[lane])) << 32 | u64::from(F::int(low[lane]))));
+        let (values, len) = (feed.rows(&numbers), self.build.lanes_in_row);
+        let mut rows = values.chunks(feed.columns() as usize);
+        let given = &mut cast_slice_mut::<_, F>(&mut self.rows)[self.compiled.frame.first_given as usize * len..];
+        for_lanes(lanes, |lane| {
+            for (column, &value) in rows.next().expect("each replica has a row").iter().enumerate() {
+                given[column * len + lane] = F::narrow(value);
+            }
         });
     }
 

@@ -1,8 +1,10 @@
 //! Where a replica keeps what outlives a dispatch. The state buffer is a table of 32-bit words with
 //! a slot for each replica in every column, so that neighbouring threads touch neighbouring words.
 
+use std::sync::Arc;
+
 use super::draws::Split;
-use crate::ir::{Control, Op, Precision, Program, Stmt, Type, VarId};
+use crate::ir::{Control, Feed, Op, Precision, Program, Stmt, Type, VarId};
 
 /// A variable and its first column. An f64 takes two, the low half first.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,9 @@ pub struct Columns {
     pub drawn: Vec<Saved>,
     /// Two columns for the numbers of listed replicas, if the device needs them.
     pub numbers: Option<u32>,
+    /// The feed and the first column of its reals, if the device needs them.
+    pub given: Option<(Arc<dyn Feed>, u32)>,
+    pub real_words: u32,
     /// The first column of each array.
     pub arrays: Vec<u32>,
     /// Saturates, at a size that no device accepts.
@@ -47,10 +52,13 @@ impl Columns {
             .collect();
         let drawn = saved.iter().filter(|saved| split.is_some_and(|split| split.varies(saved.variable)));
         let numbers = split.is_none().then(|| take(2));
+        let real_words = words(Type::Real, program.precision);
+        let feed = program.feed.as_ref().filter(|_| split.is_none());
+        let given = feed.map(|feed| (feed.clone(), take(feed.columns() * real_words)));
         let lengths =
             program.arrays.iter().map(|array| array.len.max(1).saturating_mul(words(array.ty, program.precision)));
         let arrays = lengths.map(take).collect();
-        Self { drawn: drawn.copied().collect(), saved, numbers, arrays, count }
+        Self { drawn: drawn.copied().collect(), saved, numbers, given, real_words, arrays, count }
     }
 }
 

@@ -53,7 +53,7 @@ impl Varying {
             match *stmt {
                 Stmt::Let(value, op) => {
                     self.values[value.0 as usize] = match op {
-                        Op::ReplicaLow | Op::ReplicaHigh => true,
+                        Op::ReplicaLow | Op::ReplicaHigh | Op::Given(_) => true,
                         Op::Get(variable) => self.variable(variable),
                         _ => op.operands().any(|operand| self.value(operand)),
                     };

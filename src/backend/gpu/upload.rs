@@ -1,4 +1,4 @@
-//! Hands the device what it cannot compute about a batch: the host's draws, or a list of replica numbers.
+//! Hands the device what it cannot compute about a batch: the host's draws, or replicas' numbers and rows.
 
 use wgpu::{CommandEncoder, MapMode};
 
@@ -19,6 +19,17 @@ impl GpuKernel {
             for half in 0..2 {
                 let words: Vec<_> = numbers.iter().map(|number| (number >> (32 * half)) as u32).collect();
                 self.device.queue.write_buffer(&workspace.state, start_of(column + half), bytemuck::cast_slice(&words));
+            }
+        }
+        if let Some((feed, first)) = &self.columns.given {
+            let numbers: Vec<u64> = (0..replicas.len()).map(|place| replicas.number(place)).collect();
+            let (rows, each) = (feed.rows(&numbers), self.columns.real_words);
+            for word in 0..feed.columns() * each {
+                let bits =
+                    |&x: &f64| if each == 1 { (x as f32).to_bits() } else { (x.to_bits() >> (word % 2 * 32)) as u32 };
+                let column = rows[(word / each) as usize..].iter().step_by(feed.columns() as usize);
+                let words: Vec<u32> = column.map(bits).collect();
+                self.device.queue.write_buffer(&workspace.state, start_of(first + word), bytemuck::cast_slice(&words));
             }
         }
         if self.columns.drawn.is_empty() {

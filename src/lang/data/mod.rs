@@ -1,6 +1,8 @@
 //! Data files as spreadsheets save them, read row by row in flat memory. What could be read in two ways is refused.
 
+mod inputs;
 mod layout;
+mod matching;
 mod number;
 mod records;
 #[cfg(test)]
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use super::diagnostic::{Diagnostic, nearest};
 use super::wording::{count, list};
+pub use inputs::Inputs;
 use layout::Layout;
 use records::Records;
 
@@ -25,6 +28,10 @@ pub(crate) struct DataError {
 }
 
 impl DataError {
+    fn new(fault: impl Display) -> Self {
+        Self { headline: fault.to_string(), advice: None }
+    }
+
     fn at(path: &Path, line: u64, fault: impl Display) -> Self {
         Self { headline: format!("{}:{line}: {fault}", path.display()), advice: None }
     }

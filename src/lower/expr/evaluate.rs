@@ -187,10 +187,7 @@ impl<'p> Evaluator<'_, 'p> {
             Expr::State(state) => plain(self.state(state)),
             Expr::Local(local) => plain(replica.local(local).get()),
             Expr::Time => Value { origin: replica.origin(), ..plain(replica.direction() * self.distance) },
-            Expr::Replica => {
-                let [low, high] = builder.replica();
-                plain(low.to_real() + high.to_real() * 2f64.powi(32))
-            }
+            Expr::Replica => plain(replica.origins.replica()),
             Expr::Replicas => plain(builder.constant(replica.settings.replicas as f64)),
             Expr::Unary(op, a) => self.unary(id, op, self.get(a)),
             Expr::Binary(op, a, b) => self.binary(id, op, a, b),
@@ -218,7 +215,8 @@ impl<'p> Evaluator<'_, 'p> {
             }
             Expr::Draw(ref draw) => {
                 let distribution = draw.distribution.map(|&argument| self.get(argument).number());
-                let (number, valid) = replica.generator(&draw.stream).draw(&distribution);
+                let generator = replica.generator(&draw.stream).led_by(replica.origins.point(id, &draw.stream));
+                let (number, valid) = generator.draw(&distribution);
                 let trouble: Trouble =
                     node.expr.operands(replica.model).iter().map(|&id| self.get(id).trouble).collect();
                 Value::new(number, trouble.or(replica.faults.raise(!valid, Cause::Draw, node.span)))

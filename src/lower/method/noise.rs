@@ -5,7 +5,7 @@ use super::segment::{Bridge, Segment};
 use crate::ir::{Real, Var};
 use crate::lang::model::Scheme;
 use crate::lower::expr::Uses;
-use crate::lower::random::Generator;
+use crate::lower::random::{Factor, Generator};
 use crate::lower::replica::Replica;
 
 pub struct Noise<'p> {
@@ -23,7 +23,7 @@ impl<'p> Noise<'p> {
     /// `None` if the model has none.
     pub fn new(replica: &Replica<'p>) -> Option<Self> {
         let (builder, count) = (replica.builder, replica.model.noises.len());
-        let stream = |name| Generator::new(builder, replica.settings.seed, name);
+        let stream = |name| replica.origins.generator(name, &Factor::Noise);
         (count > 0).then(|| Self {
             count,
             generator: stream("the noise"),

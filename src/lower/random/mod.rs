@@ -5,18 +5,24 @@
 
 mod continuous;
 mod counts;
+mod crossing;
+mod design;
 mod domain;
 mod gamma;
 mod generator;
 mod indices;
 mod normal;
+mod sobol;
 #[cfg(test)]
 mod tests;
 mod unit;
 
 use std::f64::consts::{LN_2, PI, TAU};
 
+pub use crossing::{Crossed, Factor, Mix};
+pub use design::{Design, Origins, Sampling};
 pub use generator::Generator;
+pub use sobol::{SCRAMBLES, member_of, scramble_of};
 use unit::Unit;
 
 use crate::ir::{Bool, Real, Scalar, Term};

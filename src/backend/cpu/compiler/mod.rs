@@ -10,8 +10,10 @@ mod lifetimes;
 mod schedule;
 mod translate;
 
+use std::sync::Arc;
+
 use super::code::{Code, Instruction, flag, row};
-use crate::ir::{Precision, Program, Table, Type, VarId};
+use crate::ir::{Feed, Precision, Program, Table, Type, VarId};
 
 /// A program as the machine runs it.
 pub struct Compiled {
@@ -21,6 +23,7 @@ pub struct Compiled {
     /// How many rows and flags the instructions use.
     pub size: Size,
     pub frame: Frame,
+    pub feed: Option<Arc<dyn Feed>>,
     /// The bits of each table's elements. None is empty.
     pub tables: Vec<Vec<u64>>,
     /// The length of each array. None is zero.
@@ -49,6 +52,8 @@ pub enum Place {
 pub struct Frame {
     /// The place of each persistent variable.
     variables: Vec<Place>,
+    /// The row of the feed's first column. The others follow it.
+    pub first_given: u32,
     pub size: Size,
 }
 
@@ -87,7 +92,16 @@ pub fn compile(program: &Program) -> Compiled {
         .iter()
         .map(|table| (0..table_len(table).max(1)).map(|index| table_bits(table, index, program.precision)).collect());
     let arrays = program.arrays.iter().map(|array| array.len.max(1) as usize);
-    Compiled { init, pass, finish, size, frame, tables: tables.collect(), arrays: arrays.collect() }
+    Compiled {
+        init,
+        pass,
+        finish,
+        size,
+        frame,
+        feed: program.feed.clone(),
+        tables: tables.collect(),
+        arrays: arrays.collect(),
+    }
 }
 
 impl Frame {
@@ -96,7 +110,9 @@ impl Frame {
         let variables = (program.variables.iter())
             .map(|variable| if variable.persistent { size.add(variable.ty) } else { Place::Nowhere })
             .collect();
-        Self { variables, size }
+        let first_given = size.rows;
+        size.rows += program.feed.as_ref().map_or(0, |feed| feed.columns());
+        Self { variables, first_given, size }
     }
 
     pub fn place(&self, variable: VarId) -> Place {

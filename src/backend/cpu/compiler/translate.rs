@@ -15,6 +15,7 @@ pub fn translate(program: &Program, frame: &Frame, stage: Stage, steps: &[Step])
         out: Emitter::new(frame.size, program.precision),
         values: vec![Binding::default(); program.types.len()],
         variables: frame.variables.clone(),
+        first_given: frame.first_given,
         mask: Place::Flag(flag::ACTIVE),
         open: Vec::new(),
     };
@@ -36,6 +37,7 @@ struct Translator<'a> {
     out: Emitter,
     values: Vec<Binding>,
     variables: Vec<Place>,
+    first_given: u32,
     /// The flag of the lanes that run the current block.
     mask: Place,
     open: Vec<Open>,
@@ -138,6 +140,7 @@ impl Translator<'_> {
             (Op::Constant(Constant::Bool(truth)), _) => [FALSE, TRUE][usize::from(truth)],
             (Op::ReplicaLow, _) => Place::Row(row::REPLICA_LOW),
             (Op::ReplicaHigh, _) => Place::Row(row::REPLICA_HIGH),
+            (Op::Given(column), _) => Place::Row(self.first_given + column),
             (Op::Get(variable), _) => {
                 let place = self.variables[variable.0 as usize];
                 if self.lifetimes.outlasts(variable, value, now) {

@@ -25,6 +25,7 @@ fn the_cannon_is_the_loop_that_one_would_write_by_hand() {
     let model = Model::parse("cannon.shot", include_str!("cannon.shot"), &Overrides::default()).unwrap();
     let (precision, seed, replicas, max_steps) = (Precision::F32, 1, 1 << 20, 100_000);
     let settings = Settings {
+        design: Default::default(),
         precision,
         seed,
         replicas,

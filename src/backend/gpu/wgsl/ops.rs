@@ -70,6 +70,7 @@ impl<'a> Values<'a> {
             Op::Constant(constant) => literal(constant, precision),
             Op::ReplicaLow => "replica.x".to_owned(),
             Op::ReplicaHigh => "replica.y".to_owned(),
+            Op::Given(column) => self.symbols.load_given(column),
             Op::Get(variable) => self.symbols.variable(variable).to_owned(),
             Op::Load(array, index) => self.symbols.load_element(array, &self.index(array, index)),
             Op::Lookup(table, index) => self.lookup(table, index),

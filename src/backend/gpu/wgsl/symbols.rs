@@ -80,6 +80,11 @@ impl<'a> Symbols<'a> {
         format!("{} = {};", self.variable(id), load(self.program.variables[id.0 as usize].ty, &format!("{column}u")))
     }
 
+    pub fn load_given(&self, column: u32) -> String {
+        let (_, first) = self.columns.given.as_ref().expect("the device runs all of an `init` that has a feed");
+        load(Type::Real, &format!("{}u", first + column * self.columns.real_words))
+    }
+
     pub fn store_variable(&self, id: VarId, column: u32) -> String {
         store(self.program.variables[id.0 as usize].ty, &format!("{column}u"), self.variable(id))
     }

@@ -1,0 +1,167 @@
+//! Where each replica's numbers come from: its streams, a Sobol sequence, or the rows of a table.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::crossing::{self, Crossed, Factor};
+use super::generator::split_mix;
+use super::{Generator, sobol};
+use crate::ir::{Builder, Feed, Int, Real};
+use crate::lang::model::{Expr, ExprId, Stream};
+use crate::lang::{Diagnostic, Inputs, Model, ModelError};
+use crate::lower::Settings;
+use crate::lower::expr::reachable;
+
+/// The bits of a replica's number above these say which point of a sweep it belongs to.
+const OWN_BITS: u32 = 52;
+
+/// How the draws in inputs and initial values are spread over the replicas.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sampling {
+    /// Independently.
+    #[default]
+    Random,
+    /// Evenly: each draw has a dimension of a scrambled Sobol sequence.
+    Sobol,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Design {
+    pub sampling: Sampling,
+    pub inputs: Option<Inputs>,
+    /// Whether each replica's number is a [`Crossed`], which takes each factor from one of two samples.
+    pub is_crossed: bool,
+}
+
+impl Design {
+    /// For each of the model's inputs, the column that replaces it.
+    pub(super) fn columns(&self, model: &Model) -> Vec<Option<u32>> {
+        let columns: FxHashMap<&str, u32> = self.inputs.iter().flat_map(Inputs::names).zip(0..).collect();
+        model.inputs.iter().map(|input| columns.get(&input.name[..]).copied()).collect()
+    }
+
+    fn width(&self) -> usize {
+        self.inputs.as_ref().map_or(0, |inputs| inputs.names().len())
+    }
+
+    pub(in crate::lower) fn check(&self, model: &Model) -> Result<(), ModelError> {
+        if self.columns(model).iter().flatten().count() == self.width() {
+            return Ok(());
+        }
+        Err(model.error(Diagnostic::new("these columns of inputs were read for another model")))
+    }
+}
+
+/// A design at work in one program. Its terms belong in `init`.
+pub struct Origins<'p> {
+    builder: &'p Builder,
+    settings: &'p Settings,
+    columns: Vec<Option<u32>>,
+    /// Empty unless the design is crossed.
+    factors: Vec<Factor>,
+    /// The draws that follow the Sobol sequence, each with its dimension.
+    dimensions: FxHashMap<ExprId, usize>,
+}
+
+impl<'p> Origins<'p> {
+    pub fn new(builder: &'p Builder, model: &Model, settings: &'p Settings) -> Self {
+        let design = &settings.design;
+        let factors = if design.is_crossed { design.factors(model) } else { Vec::new() };
+        let is_drawn = |&id: &ExprId| matches!(&model[id].expr, Expr::Draw(draw) if draw.stream != Stream::Handlers);
+        let columns = design.columns(model);
+        let mut dimensions = FxHashMap::default();
+        if design.sampling == Sampling::Sobol {
+            let inputs = model.inputs.iter().zip(&columns).filter(|(_, column)| column.is_none());
+            let roots = inputs.map(|(input, _)| input.value).chain(model.states.iter().map(|state| state.initial));
+            // The second sample takes the odd dimensions.
+            let free = (0..sobol::DIMENSIONS).step_by(1 + usize::from(design.is_crossed));
+            dimensions.extend(reachable(model, roots, |_| false).into_iter().filter(is_drawn).zip(free));
+        }
+        let numbered = factors.iter().position(|factor| *factor == Factor::Replica);
+        if design.inputs.is_some() || numbered.is_some() {
+            let (inputs, replicas, seed) = (design.inputs.clone(), settings.replicas, settings.seed);
+            builder.feed(Arc::new(Rows { inputs, width: design.width(), numbered, replicas, seed }));
+        }
+        Self { builder, settings, columns, factors, dimensions }
+    }
+
+    /// Starts the stream of this name, which belongs to this factor.
+    pub fn generator(&self, name: &str, factor: &Factor) -> Generator<'p> {
+        Generator::numbered(self.builder, self.settings.seed, name, self.number(factor))
+    }
+
+    /// The first bits of a draw, if they are not its stream's.
+    pub fn point(&self, draw: ExprId, stream: &Stream) -> Option<Int<'p>> {
+        let (dimension, number) = (*self.dimensions.get(&draw)?, self.number(&Factor::of(stream)));
+        let coordinate = |dimension| sobol::coordinate(self.settings.seed, dimension, number);
+        Some(match self.factors.is_empty() {
+            true => coordinate(dimension),
+            false => crossing::is_second(number).select(coordinate(dimension + 1), coordinate(dimension)),
+        })
+    }
+
+    /// The value of an input that a column replaces.
+    pub fn given(&self, input: usize) -> Option<Real<'p>> {
+        self.columns[input].map(|column| self.builder.given(column))
+    }
+
+    /// The value of `replica`.
+    pub fn replica(&self) -> Real<'p> {
+        if self.factors.contains(&Factor::Replica) {
+            return self.builder.given(self.settings.design.width() as u32);
+        }
+        let [low, high] = self.builder.replica();
+        low.to_real() + high.to_real() * 2f64.powi(32)
+    }
+
+    /// The number from which a factor's draws follow.
+    fn number(&self, factor: &Factor) -> [Int<'p>; 2] {
+        if self.factors.is_empty() {
+            return self.builder.replica();
+        }
+        crossing::number(self.builder.replica(), self.factors.iter().position(|known| known == factor))
+    }
+}
+
+/// A replica's row of the inputs and then, if it is a factor, the value of `replica`.
+#[derive(Debug)]
+struct Rows {
+    inputs: Option<Inputs>,
+    width: usize,
+    /// The place of [`Factor::Replica`] in a crossed design.
+    numbered: Option<usize>,
+    replicas: u64,
+    seed: u64,
+}
+
+impl Rows {
+    /// The first sample runs through the study's replicas in order, and the second picks among them at random.
+    fn replica(&self, number: u64) -> u64 {
+        let number = number % (1 << OWN_BITS);
+        let Some(factor) = self.numbered else { return number };
+        let Crossed { base, mix } = number.into();
+        if mix.takes_second(factor) { split_mix(split_mix(self.seed) ^ base) % self.replicas } else { base }
+    }
+}
+
+impl Feed for Rows {
+    fn columns(&self) -> u32 {
+        self.width as u32 + u32::from(self.numbered.is_some())
+    }
+
+    fn rows(&self, numbers: &[u64]) -> Vec<f64> {
+        let replicas = || numbers.iter().map(|&number| self.replica(number));
+        let mut values = vec![0.0; numbers.len() * self.width];
+        if let Some(inputs) = &self.inputs {
+            inputs.copy(&Vec::from_iter(replicas().map(|replica| replica % inputs.rows())), &mut values);
+        }
+        if self.numbered.is_none() {
+            return values;
+        }
+        let row = |(place, replica)| values[place * self.width..][..self.width].iter().copied().chain([replica as f64]);
+        replicas().enumerate().flat_map(row).collect()
+    }
+}
