@@ -25,6 +25,8 @@ struct Draft {
     tables: Vec<Table>,
     feed: Option<Arc<dyn Feed>>,
     fixed_tables: FxHashMap<&'static str, TableId>,
+    /// What stands for the halves of the replica's number.
+    number: Option<[Value; 2]>,
     /// The blocks that are open, outermost first.
     scopes: Vec<Scope>,
 }
@@ -79,7 +81,13 @@ impl Builder {
 
     /// The low and high halves of the replica's number. Only in `init`.
     pub fn replica(&self) -> [Int<'_>; 2] {
-        [Op::ReplicaLow, Op::ReplicaHigh].map(|op| Term::new(self, self.graph().intern(op, u32::TYPE)))
+        let given = || [Op::ReplicaLow, Op::ReplicaHigh].map(|op| self.graph().intern(op, u32::TYPE));
+        self.draft.borrow().number.unwrap_or_else(given).map(|half| Term::new(self, half))
+    }
+
+    /// From now on [`Self::replica`] gives these halves.
+    pub fn renumber(&self, halves: [Int; 2]) {
+        self.draft.borrow_mut().number = Some(halves.map(|half| half.value));
     }
 
     pub fn feed(&self, feed: Arc<dyn Feed>) {

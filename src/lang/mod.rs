@@ -15,6 +15,7 @@ pub(crate) mod source;
 mod syntax;
 #[cfg(test)]
 mod tests;
+pub(crate) mod varied;
 mod wording;
 
 use std::{panic, thread};
@@ -53,29 +54,42 @@ impl Model {
     }
 
     fn read(mut sources: Sources, file_name: &str, text: &str, overrides: &Overrides) -> Result<Model, ModelError> {
-        let options = [
-            ("--with", &overrides.with, Grammar::Statements),
-            ("--set", &overrides.set, Grammar::Set),
-            ("--change", &overrides.changes, Grammar::Change),
-        ];
-        let options =
-            options.iter().flat_map(|&(flag, texts, grammar)| texts.iter().map(move |text| (flag, &**text, grammar)));
-        let mut grammars = Vec::new();
-        for (name, text, grammar) in [(file_name, text, Grammar::Statements)].into_iter().chain(options) {
+        let options = [("--with", &overrides.with), ("--set", &overrides.set), ("--change", &overrides.changes)];
+        let options = options.iter().flat_map(|&(flag, texts)| texts.iter().map(move |text| (flag, &**text)));
+        for (name, text) in [(file_name, text)].into_iter().chain(options) {
             if text.len() > limits::TEXT.most {
                 return Err(limits::TEXT.passed().help(format!("is {name} a model?")).render(&sources));
             }
-            grammars.push((sources.add(name, text), grammar));
+            sources.add(name, text);
         }
-        let read = || {
-            let mut tree = syntax::Tree::default();
-            for &(source, grammar) in &grammars {
-                parse::read(&mut tree, &sources, source, grammar)?;
-            }
-            check::check(&tree, &sources)
-        };
-        with_deep_stack(&read).map_err(|diagnostic| diagnostic.render(&sources))
+        checked(&sources, &[], &[]).map_err(|diagnostic| diagnostic.render(&sources))
     }
+
+    /// Checks the model anew, with these params varied and at these values.
+    pub(crate) fn check_again(&self, names: &[&str], values: &[f64]) -> Result<Model, ModelError> {
+        checked(&self.sources, names, values).map_err(|diagnostic| {
+            if names.iter().any(|name| self.params.iter().all(|(param, _)| param != name)) {
+                return self.error(diagnostic);
+            }
+            let given = names.iter().zip(values).map(|(name, &value)| format!("{name} = {}", wording::number(value)));
+            self.error(diagnostic.help(format!("this happens with {}", Vec::from_iter(given).join(", "))))
+        })
+    }
+}
+
+fn checked(sources: &Sources, varied: &[&str], values: &[f64]) -> Result<Model> {
+    with_deep_stack(&|| {
+        let mut tree = syntax::Tree::default();
+        for source in 0..sources.count() {
+            let grammar = match sources.name(source) {
+                "--set" if source > 0 => Grammar::Set,
+                "--change" if source > 0 => Grammar::Change,
+                _ => Grammar::Statements,
+            };
+            parse::read(&mut tree, sources, source, grammar)?;
+        }
+        check::check(&tree, sources, varied, values)
+    })
 }
 
 fn with_deep_stack<T: Send>(work: &(impl Fn() -> T + Sync)) -> T {

@@ -7,6 +7,7 @@ use super::data::DataFile;
 use super::diagnostic::{Diagnostic, ModelError};
 use super::fit::Fit;
 use super::source::{Sources, Span};
+use super::varied::Varied;
 
 /// One replica of a dynamic system, ready to run.
 #[derive(Clone, Debug)]
@@ -17,6 +18,7 @@ pub struct Model {
     pub(crate) nodes: Vec<Node>,
     /// For reports alone: where a param is used, its value stands. Elements are named `k[0]`.
     pub(crate) params: Vec<(String, f64)>,
+    pub(crate) varied: Varied,
     pub(crate) inputs: Vec<Input>,
     pub(crate) states: Vec<State>,
     pub(crate) time: Option<TimeAxis>,
@@ -83,6 +85,8 @@ pub(crate) struct Node {
 #[derive(Clone, Debug)]
 pub(crate) enum Expr {
     Number(f64),
+    /// One of the numbers that depend on varied params alone. It is finite in every precision.
+    Varied(usize),
     Input(usize),
     /// The present value. In an initial value, the other state's own initial expression stands instead.
     State(usize),

@@ -37,6 +37,10 @@ impl Sources {
         self.files.len() as u32 - 1
     }
 
+    pub(super) fn count(&self) -> u32 {
+        self.files.len() as u32
+    }
+
     pub(super) fn file(&self, source: u32) -> &SimpleFile<Arc<str>, Arc<str>> {
         &self.files[source as usize]
     }

@@ -69,7 +69,7 @@ impl<'p> Replica<'p> {
             (Due::After(_), Expr::Draw(_)) => (now.after(Time::of(value.number()).high), value.number().lt(0.0)),
             (Due::After(_), _) => (now.plus(point.span_of_time(id)), value.number().lt(0.0)),
             (Due::At(_), _) => {
-                let time = Time::of(self.direction() * value.beyond(self.origin()));
+                let time = point.distance_to(id);
                 // A time computed from `t` has only one float's digits.
                 let rounding = 4.0 * self.builder.precision().epsilon() * (now.high + self.origin().abs());
                 (Time::choose(time.since(now).lt(0.0), now, time), now.since(time).gt(rounding))

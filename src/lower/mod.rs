@@ -9,6 +9,7 @@ mod fault;
 mod handler;
 mod method;
 mod observe;
+mod points;
 mod random;
 mod replica;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod tests;
 
 pub use events::MOST_ROOM;
 pub use fault::{Cause, Fault};
+pub use points::{MOST_POINTS, POINT_SHIFT};
 pub use random::{Crossed, Design, Factor, Mix, SCRAMBLES, Sampling, member_of, scramble_of};
 
 use crate::ir::{Builder, Precision, Program, Shape};
@@ -92,6 +94,8 @@ pub struct Lowered {
     /// Roughly how many operations one step takes.
     pub operations_per_step: u64,
     pub warnings: Vec<(String, Span)>,
+    /// What its first table holds, if it reads varied params.
+    columns: Vec<points::Column>,
 }
 
 impl Lowered {
@@ -104,9 +108,9 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
     settings.design.check(model)?;
     let Extended { model, gatherers, hazards, drifts } = Extended::new(model);
     let builder = Builder::new(settings.precision);
-    let mut replica = Replica::new(&builder, &model, settings, gatherers);
 
     builder.begin();
+    let mut replica = Replica::new(&builder, &model, settings, gatherers);
     replica.initialise();
     let (rows, lookout) = (Rows::new(&replica), Lookout::new(&replica, &hazards));
     let driver = Driver::start(&lookout, &rows, drifts)?;
@@ -141,12 +145,14 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         series: model.traces.len() as u32,
         rows: rows.count(),
     });
-    Ok(Lowered {
+    let lowered = Lowered {
+        columns: replica.points.columns(&program.tables),
         program,
         faults: replica.faults.take(),
         trace_rows: rows.of_traces.clone(),
         gauges,
         operations_per_step,
         warnings: replica.warnings.take(),
-    })
+    };
+    Ok(lowered.filled(&model))
 }

@@ -11,6 +11,7 @@ use super::clock::TimeVar;
 use super::events::Store;
 use super::expr::{Analysis, Lookup, Value, statements};
 use super::fault::{Cause, Faults, Trouble};
+use super::points::Points;
 use super::random::{Factor, Generator, Origins};
 use crate::ir::{Bool, Builder, Int, Real, Scalar, Shared, Term, Var, status};
 use crate::lang::model::{Expr, ExprId, Statement, Stream};
@@ -53,6 +54,7 @@ pub struct Replica<'p> {
     pub model: &'p Model,
     pub settings: &'p Settings,
     pub analysis: Analysis,
+    pub points: Points<'p>,
     pub origins: Origins<'p>,
     pub gatherers: Vec<Gatherer>,
     pub faults: Faults,
@@ -81,6 +83,7 @@ pub struct Replica<'p> {
 }
 
 impl<'p> Replica<'p> {
+    /// Comes first in `init`.
     pub fn new(builder: &'p Builder, model: &'p Model, settings: &'p Settings, gatherers: Vec<Gatherer>) -> Self {
         let continuous: Vec<_> =
             (0..model.states.len()).filter(|&state| model.states[state].equation.is_some()).collect();
@@ -89,6 +92,7 @@ impl<'p> Replica<'p> {
             model,
             settings,
             analysis: Analysis::of(model),
+            points: Points::new(builder, model),
             origins: Origins::new(builder, model, settings),
             gatherers,
             faults: Faults::default(),

@@ -10,7 +10,7 @@ use crate::backend::gpu::{Gpu, Seat};
 use crate::backend::{DeviceError, Initializer, Kernel, Monitor, cpu};
 use crate::ir::Precision;
 use crate::lang::Model;
-use crate::lang::source::Sources;
+use crate::lang::varied::Structure;
 use crate::lower::{Design, Lowered, Settings, lower};
 
 /// Runs models. It opens a GPU when a job first needs one, and keeps it and the compiled kernels for later calls.
@@ -19,6 +19,8 @@ use crate::lower::{Design, Lowered, Settings, lower};
 pub struct Engine {
     seat: Seat,
     devices: Memo<(Option<String>, bool), Result<Gpu, DeviceError>>,
+    /// By structure alone, with the values that came first.
+    templates: Memo<ProgramKey, Arc<Lowered>>,
     programs: Memo<ProgramKey, Arc<Lowered>>,
     cpu_kernels: Memo<ProgramKey, Arc<cpu::CpuKernel>>,
     gpu_kernels: Memo<(ProgramKey, Option<String>, Draw), Arc<dyn Kernel>>,
@@ -122,7 +124,13 @@ impl<'a> Study<'a> {
             audit,
             census,
         };
-        self.engine.programs.get(key, || Ok(Arc::new(lower(self.model, &settings)?)))
+        let make = || Ok::<_, Error>(Arc::new(lower(self.model, &settings)?));
+        if self.model.varied.is_empty() {
+            return self.engine.programs.get(key, make);
+        }
+        let structure = ProgramKey { model: Identity { points: None, ..key.model.clone() }, ..key.clone() };
+        let fill = || Ok(Lowered::clone(&*self.engine.templates.get(structure, make)?).filled(self.model).into());
+        self.engine.programs.get(key, fill)
     }
 
     pub(super) fn kernel(self, target: &Target, variant: Variant) -> Result<Arc<dyn Kernel>, Error> {
@@ -146,7 +154,7 @@ impl<'a> Study<'a> {
     fn key(self, precision: Precision, variant: Variant) -> ProgramKey {
         let Options { seed, replicas, max_steps, .. } = *self.options;
         ProgramKey {
-            model: Identity(self.model.sources.clone()),
+            model: Identity::of(self.model),
             design: self.design(),
             seed,
             replicas,
@@ -169,12 +177,22 @@ struct ProgramKey {
     variant: Variant,
 }
 
-/// A model and its clones share one copy of their text, whose address no other can take while this holds it.
+/// A model's structure, and the values of its varied params.
 #[derive(Clone)]
-struct Identity(Sources);
+struct Identity {
+    structure: Structure,
+    points: Option<Arc<[Vec<f64>]>>,
+}
+
+impl Identity {
+    fn of(model: &Model) -> Self {
+        Self { structure: model.varied.structure(), points: Some(model.varied.points.clone()) }
+    }
+}
 
 impl PartialEq for Identity {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0.text(0), other.0.text(0))
+        let address = |identity: &Self| identity.points.as_ref().map(|points| points.as_ptr());
+        self.structure == other.structure && address(self) == address(other)
     }
 }

@@ -8,6 +8,7 @@ mod diagnostics;
 mod docs;
 mod events;
 mod known_answers;
+mod params;
 mod report;
 mod results;
 mod support;

@@ -23,7 +23,8 @@ impl<'a> Checker<'a> {
     pub(super) fn range(&mut self, head: &Loop<'a>) -> Result<Range<i64>> {
         let mut bound = |expression: &Expr<'a>| {
             let what = "each end of a range";
-            let x = known(self.scalar_in(Context::SIZE, what, expression)?, "the end of this range", expression.span)?;
+            let end = self.scalar_in(Context::SIZE, what, expression)?;
+            let x = known(self.graph.varied.pin(end), "the end of this range", expression.span)?;
             let whole = fold::whole(x);
             require(whole.is_some(), what, "a whole number", x, expression.span).map(|()| whole.unwrap_or(x))
         };
@@ -107,7 +108,7 @@ impl<'a> Checker<'a> {
             let index = self.evaluate(expression)?.scalar("an index", expression.span)?;
             let place = IndexPlace { array: span, index: expression.span };
             self.spend(if let Selection::Varying(rows, _) = &selection { rows.len() } else { 1 })?;
-            selection = match (selection, index.constant()) {
+            selection = match (selection, self.graph.constant(index)) {
                 (Selection::Fixed(array), Some(index)) => Selection::Fixed(place.item(&array, index)?),
                 (Selection::Varying(rows, row), Some(index)) => {
                     Selection::Varying(rows.iter().map(|row| place.item(row, index)).collect::<Result<_>>()?, row)

@@ -71,8 +71,13 @@ impl<'a> Checker<'a> {
                 (None, Some(formula)) => self.graph.substitute(formula, values, &mut after),
                 (None, None) => continue,
             };
-            known(value, &format!("after this change, `{}`", self.model.states[*state].name), span)?;
-            if given.contains_key(state) || value.constant() != values[*state].constant() {
+            let value = if given.contains_key(state) { value } else { self.graph.varied.pin(value) };
+            known(
+                self.graph.varied.present(value),
+                &format!("after this change, `{}`", self.model.states[*state].name),
+                span,
+            )?;
+            if given.contains_key(state) || value.constant() != self.graph.constant(values[*state]) {
                 stores.push((Place::State(*state), self.graph.at(span).id(value)));
             }
             values[*state] = value;

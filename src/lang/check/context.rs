@@ -118,12 +118,14 @@ impl<'a> Checker<'a> {
     pub(super) fn constants(&mut self, what: &'static str, expression: &Expr<'a>) -> Result<Vec<f64>> {
         let value = self.evaluate_in(Context::constant(what), expression)?;
         self.spend(value.size())?;
-        self.before_run(&value).scalars().into_iter().map(|scalar| known(scalar, what, expression.span)).collect()
+        let scalars = self.before_run(&value).scalars().into_iter();
+        scalars.map(|scalar| known(self.graph.varied.pin(scalar), what, expression.span)).collect()
     }
 
     pub(super) fn constant_or_infinite(&mut self, what: &'static str, expression: &Expr<'a>) -> Result<f64> {
         let value = self.evaluate_in(Context::constant(what), expression)?;
-        known(self.before_run(&value).scalar(what, expression.span)?, what, expression.span)
+        let scalar = self.before_run(&value).scalar(what, expression.span)?;
+        known(self.graph.varied.pin(scalar), what, expression.span)
     }
 
     pub(super) fn constant(&mut self, what: &'static str, expression: &Expr<'a>) -> Result<f64> {

@@ -66,8 +66,10 @@ impl<'a> Checker<'a> {
         let value = self.evaluate_in(Context::PARAM, expression)?;
         let is_changed = self.tree.changes.iter().any(|change| change.param.text == name.text);
         self.declare(name, &value, |checker, element, scalar| {
+            let scalar = checker.graph.varied.given(&element).unwrap_or(scalar);
             let first = checker.graph.substitute(scalar, &checker.initial_values, &mut checker.at_start);
-            let number = known(first, "this param", expression.span)?;
+            let number = known(checker.graph.varied.present(first), "this param", expression.span)?;
+            checker.graph.varied.declare(checker.model.params.len(), first);
             checker.model.params.push((element.clone(), number));
             if !is_changed && !scalar.facts().uses.any_of(Uses::CHANGED) {
                 return Ok(scalar);

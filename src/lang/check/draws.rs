@@ -129,18 +129,20 @@ impl<'a> Checker<'a> {
     fn distribution(&mut self, bound: &Bound, arguments: &[Scalar]) -> Result<Distribution<Scalar>> {
         let (own, limits) =
             arguments.split_at(arguments.len() - usize::from(bound.has_min) - usize::from(bound.has_max));
-        bound.check(own)?;
+        let (form, spans) = (bound.form, Vec::from_iter(bound.arguments.iter().map(|argument| argument.span)));
+        let present: Vec<_> = own.iter().map(|&argument| self.graph.varied.present(argument)).collect();
+        form.check(&present, &spans)?;
+        self.graph.varied.learn(own, move |own| form.check(own, &spans).is_ok());
         let law = (bound.form.law)(self.graph.at(bound.span), own);
         let (min, max) = (limits.first().filter(|_| bound.has_min), limits.last().filter(|_| bound.has_max));
-        let constant = |limit: Option<&Scalar>, otherwise| limit.and_then(|x| x.constant()).unwrap_or(otherwise);
-        let (lowest, highest) = (constant(min, f64::NEG_INFINITY), constant(max, f64::INFINITY));
-        let (from, to) = laws::support(&law);
-        let leaves_values = lowest <= highest
-            && lowest <= to
-            && from <= highest
-            && lowest < f64::INFINITY
-            && highest > f64::NEG_INFINITY;
-        if !leaves_values {
+        let cut = Distribution { law: law.clone(), min: min.copied(), max: max.copied() };
+        let (mut scalars, present) = (Vec::new(), cut.map(|&x| self.graph.varied.present(x)));
+        let places = cut.map(|&x| {
+            scalars.push(x);
+            scalars.len() - 1
+        });
+        if !self.graph.varied.learn(&scalars, move |scalars| leaves_values(&places.map(|&place| scalars[place]))) {
+            let (lowest, highest) = limits_of(&present);
             return Err(Diagnostic::new("`min` and `max` leave no values to draw")
                 .label(bound.span, format!("it gives nothing from {} to {}", number(lowest), number(highest))));
         }
@@ -198,9 +200,14 @@ impl<'a> Checker<'a> {
                 Diagnostic::new(format!("the covariance must be an array of {size} × {size}, to match the means"));
             return Err(error.label(span, format!("this is {}", value.shape())));
         };
-        let entry = |x| known(x, what, span).and_then(|x| require(x.is_finite(), what, "finite", x, span).map(|()| x));
-        let matrix =
-            rows.iter().map(|row| row.scalars().into_iter().map(entry).collect()).collect::<Result<Vec<Vec<_>>>>()?;
+        let mut entry = |x| {
+            let x = known(self.graph.varied.pin(x), what, span)?;
+            require(x.is_finite(), what, "finite", x, span).map(|()| x)
+        };
+        let matrix = rows
+            .iter()
+            .map(|row| row.scalars().into_iter().map(&mut entry).collect())
+            .collect::<Result<Vec<Vec<_>>>>()?;
         let differ = |a: f64, b: f64| (a - b).abs() > 1e-9 * a.abs().max(b.abs());
         let mut pairs = (0..size).flat_map(|i| (0..i).map(move |j| (j, i)));
         if let Some((i, j)) = pairs.find(|&(i, j)| differ(matrix[i][j], matrix[j][i])) {
@@ -215,27 +222,38 @@ impl<'a> Checker<'a> {
     }
 }
 
-impl Bound<'_, '_> {
-    /// Checks those of the law's own arguments that are constant.
-    fn check(&self, arguments: &[Scalar]) -> Result<()> {
-        let Form { name, parameters, .. } = self.form;
+/// Infinite where there is none, or it is not constant.
+fn limits_of(distribution: &Distribution<Scalar>) -> (f64, f64) {
+    let constant = |limit: Option<Scalar>, otherwise| limit.and_then(Scalar::constant).unwrap_or(otherwise);
+    (constant(distribution.min, f64::NEG_INFINITY), constant(distribution.max, f64::INFINITY))
+}
+
+fn leaves_values(distribution: &Distribution<Scalar>) -> bool {
+    let ((lowest, highest), (from, to)) = (limits_of(distribution), laws::support(&distribution.law));
+    lowest <= highest && lowest <= to && from <= highest && lowest < f64::INFINITY && highest > f64::NEG_INFINITY
+}
+
+impl Form {
+    /// Checks those of the law's own arguments that are constant. `spans` has the place of each parameter's.
+    fn check(&self, arguments: &[Scalar], spans: &[Span]) -> Result<()> {
+        let Self { name, parameters, .. } = self;
         let mut previous: Option<(&str, f64)> = None;
         for (position, argument) in arguments.iter().enumerate() {
             let Some(x) = argument.constant() else { continue };
             // All the weights of a choice belong to its one parameter.
             let position = position.min(parameters.len() - 1);
-            let ((parameter, rule), span) = (parameters[position], self.arguments[position].span);
+            let ((parameter, rule), span) = (parameters[position], spans[position]);
             let refuse = |rule: &str| require(false, &format!("`{parameter}` of `{name}`"), rule, x, span);
             match (rule.judge(x), previous.replace((parameter, x))) {
                 ((false, rule), _) => return refuse(rule),
-                (_, Some((before, floor))) if self.form.is_ordered() && x < floor => {
+                (_, Some((before, floor))) if self.is_ordered() && x < floor => {
                     return refuse(&format!("at least `{before}`, which is {}", number(floor)));
                 }
                 _ => {}
             }
         }
         if matches!(parameters, [(_, Rule::Weights)]) && arguments.iter().all(|weight| weight.constant() == Some(0.0)) {
-            return Err(Diagnostic::new("`choice` needs a weight above 0").at(self.arguments[0].span));
+            return Err(Diagnostic::new("`choice` needs a weight above 0").at(spans[0]));
         }
         Ok(())
     }

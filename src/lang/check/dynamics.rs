@@ -9,6 +9,9 @@ use crate::lang::syntax::{Dynamic, Expr, Meaning, Name, Reference, Role, Stateme
 use crate::lang::wording::twice;
 use crate::lang::{Diagnostic, Result};
 
+/// Each replica sorts the times that are data, so a longer list of them counts as structure.
+const MOST_VARIED_TIMES: usize = 32;
+
 impl<'a> Checker<'a> {
     pub(super) fn dynamics(&mut self, dynamics: &[Dynamic<'a>]) -> Result<()> {
         self.stream = Stream::Handlers;
@@ -87,6 +90,7 @@ impl<'a> Checker<'a> {
         let context = Context::constant("this index");
         for index in &reference.indices {
             let value = self.scalar_in(Context { allowed: Uses::NOTHING, ..context }, "an index", index)?;
+            let value = self.graph.varied.pin(value);
             known(value, "this index", index.span)?;
         }
         self.within(context, |checker| {
@@ -172,8 +176,14 @@ impl<'a> Checker<'a> {
     ) -> Result<ExprId> {
         let value = self.scalar_in(context, what, expression)?;
         if value.facts().uses == Uses::NOTHING {
-            let x = known(value, what, expression.span)?;
-            require(is_valid(x), what, rule, x, expression.span)?;
+            let x = known(self.graph.varied.present(value), what, expression.span)?;
+            require(
+                self.graph.varied.learn(&[value], move |x| x[0].constant().is_some_and(is_valid)),
+                what,
+                rule,
+                x,
+                expression.span,
+            )?;
         }
         Ok(self.graph.at(expression.span).id(value))
     }
@@ -185,8 +195,9 @@ impl<'a> Checker<'a> {
             let times = self.evaluate_in(Context::appointment(what), expression)?;
             self.spend(times.size())?;
             for time in times.scalars() {
+                let time = if times.size() > MOST_VARIED_TIMES { self.graph.varied.pin(time) } else { time };
                 if time.facts().uses == Uses::NOTHING {
-                    known(time, what, expression.span)?;
+                    known(self.graph.varied.present(time), what, expression.span)?;
                 }
                 moments.push(self.graph.at(expression.span).id(time));
             }

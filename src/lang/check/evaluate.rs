@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
         // The right side of the last comparison, and its place.
         let mut compared: Option<(Value, Span)> = None;
         for (operator, right) in rest {
-            match (operator, result.as_scalar().and_then(Scalar::settled)) {
+            match (operator, result.as_scalar().and_then(|x| self.graph.settled(x))) {
                 (Operator::Or, Some(true)) => return self.spend(1).map(|()| Scalar::Truth(true).into()),
                 (Operator::And, Some(false)) => return self.spend(1).map(|()| Scalar::Truth(false).into()),
                 (Operator::Compare(_), Some(false)) if compared.is_some() => break,
@@ -128,7 +128,7 @@ impl<'a> Checker<'a> {
         let (mut last, mut undecided) = (otherwise, Guard::default());
         for (condition, value) in branches {
             let test = self.evaluate_under(&undecided, condition)?;
-            match test.as_scalar().and_then(Scalar::settled) {
+            match test.as_scalar().and_then(|x| self.graph.settled(x)) {
                 Some(true) => {
                     last = value;
                     break;

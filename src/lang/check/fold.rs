@@ -2,7 +2,7 @@
 
 use crate::lang::model::{Binary, Comparison, Unary};
 
-pub(super) fn unary(function: Unary, x: f64) -> f64 {
+pub fn unary(function: Unary, x: f64) -> f64 {
     match function {
         Unary::Neg => -x,
         Unary::Abs => x.abs(),
@@ -30,7 +30,7 @@ pub(super) fn unary(function: Unary, x: f64) -> f64 {
     }
 }
 
-pub(super) fn binary(function: Binary, a: f64, b: f64) -> f64 {
+pub fn binary(function: Binary, a: f64, b: f64) -> f64 {
     match function {
         // IEEE 754 would lose it in `min`, `max`, `hypot` and `^`.
         _ if a.is_nan() || b.is_nan() => f64::NAN,

@@ -4,12 +4,14 @@ use rustc_hash::FxHashMap;
 
 use super::fold;
 use super::value::{Facts, Scalar, Uses};
+use super::varied::Recorder;
 use crate::lang::model::{Binary, Comparison, Distribution, Draw, Expr, ExprId, Node, Stream, Table, Unary};
 use crate::lang::source::Span;
 
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
     pub tables: Vec<Table>,
+    pub varied: Recorder,
     facts: Vec<Facts>,
     numbers: FxHashMap<u64, ExprId>,
     /// Where new nodes come from.
@@ -21,7 +23,14 @@ pub(super) type Rewritten = FxHashMap<ExprId, Scalar>;
 
 impl Graph {
     pub fn new(span: Span) -> Self {
-        Self { nodes: Vec::new(), tables: Vec::new(), facts: Vec::new(), numbers: FxHashMap::default(), span }
+        Self {
+            nodes: Vec::new(),
+            tables: Vec::new(),
+            facts: Vec::new(),
+            varied: Recorder::default(),
+            numbers: FxHashMap::default(),
+            span,
+        }
     }
 
     /// Sets the place in the text of the nodes made next.
@@ -47,8 +56,12 @@ impl Graph {
         if let Scalar::Node(id, _) = scalar {
             return id;
         }
-        let x = scalar.constant().expect("a scalar without a node is a constant");
         let next = ExprId(self.nodes.len() as u32);
+        if let Scalar::Varied(step) = scalar {
+            self.push(Expr::Varied(step), Facts::default());
+            return next;
+        }
+        let x = scalar.constant().expect("a scalar without a node is a constant");
         let id = *self.numbers.entry(x.to_bits()).or_insert(next);
         if id == next {
             self.push(Expr::Number(x), Facts::default());
@@ -59,6 +72,7 @@ impl Graph {
     pub fn scalar(&self, id: ExprId) -> Scalar {
         match self.node(id).expr {
             Expr::Number(x) if self.uses(id) == Uses::NOTHING => Scalar::Number(x),
+            Expr::Varied(step) => Scalar::Varied(step),
             _ => Scalar::Node(id, self.facts[id.0 as usize]),
         }
     }
@@ -85,6 +99,9 @@ impl Graph {
         if let Some(x) = x.constant() {
             return Scalar::Number(fold::unary(function, x));
         }
+        if let Some(y) = self.varied.unary(function, x) {
+            return y;
+        }
         let expr = Expr::Unary(function, self.id(x));
         if function == Unary::Neg {
             self.operation(expr, &[x], &[], false)
@@ -96,6 +113,9 @@ impl Graph {
     pub fn binary(&mut self, function: Binary, a: Scalar, b: Scalar) -> Scalar {
         if let (Some(a), Some(b)) = (a.constant(), b.constant()) {
             return Scalar::Number(fold::binary(function, a, b));
+        }
+        if let Some(y) = self.varied.binary(function, a, b) {
+            return y;
         }
         let expr = Expr::Binary(function, self.id(a), self.id(b));
         match function {
@@ -117,7 +137,7 @@ impl Graph {
     }
 
     pub fn compare(&mut self, comparison: Comparison, a: Scalar, b: Scalar) -> Scalar {
-        if let Some(holds) = a.constant().zip(b.constant()).and_then(|(a, b)| fold::compare(comparison, a, b)) {
+        if let Some(holds) = self.compared(comparison, a, b) {
             return Scalar::Truth(holds);
         }
         let expr = Expr::Compare(comparison, self.id(a), self.id(b));
@@ -130,7 +150,7 @@ impl Graph {
     }
 
     pub fn not(&mut self, x: Scalar) -> Scalar {
-        if let Some(holds) = x.settled() {
+        if let Some(holds) = self.settled(x) {
             return Scalar::Truth(!holds);
         }
         let expr = Expr::Not(self.id(x));
@@ -147,7 +167,7 @@ impl Graph {
 
     /// A constant on the right settles nothing, since the left may still fail a replica.
     fn connect(&mut self, connective: fn(ExprId, ExprId) -> Expr, decisive: bool, a: Scalar, b: Scalar) -> Scalar {
-        match a.settled() {
+        match self.settled(a) {
             Some(holds) if holds == decisive => Scalar::Truth(holds),
             Some(_) => self.truth(b),
             None => {
@@ -158,7 +178,7 @@ impl Graph {
     }
 
     pub fn choose(&mut self, condition: Scalar, a: Scalar, b: Scalar) -> Scalar {
-        if let Some(holds) = condition.settled() {
+        if let Some(holds) = self.settled(condition) {
             return if holds { a } else { b };
         }
         let expr = Expr::If(self.id(condition), self.id(a), self.id(b));
@@ -166,7 +186,7 @@ impl Graph {
     }
 
     pub fn element(&mut self, of: &[Scalar], index: Scalar) -> Scalar {
-        let position = index.constant().and_then(fold::whole).filter(|&position| position >= 0.0);
+        let position = self.constant(index).and_then(fold::whole).filter(|&position| position >= 0.0);
         if let Some(&element) = position.and_then(|position| of.get(position as usize)) {
             return element;
         }
@@ -175,7 +195,7 @@ impl Graph {
     }
 
     pub fn table(&mut self, table: usize, x: Scalar) -> Scalar {
-        if let Some(x) = x.constant() {
+        if let Some(x) = self.constant(x) {
             return Scalar::Number(self.tables[table].at(x));
         }
         let expr = Expr::Table(table, self.id(x));

@@ -11,7 +11,7 @@ mod definitions;
 mod draws;
 mod dynamics;
 mod evaluate;
-mod fold;
+pub(super) mod fold;
 mod graph;
 mod handles;
 mod laws;
@@ -27,6 +27,7 @@ mod time;
 mod traces;
 mod unused;
 mod value;
+mod varied;
 
 use std::path::Path;
 
@@ -41,11 +42,13 @@ use names::Names;
 use scope::Scope;
 use value::{Scalar, Value};
 
-pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources) -> Result<Model> {
+pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources, varied: &[&str], values: &[f64]) -> Result<Model> {
     let names = Names::new(tree)?;
     let order = names.resolve()?;
     let mut checker = Checker::new(tree, sources, names);
+    checker.graph.varied = varied::Recorder::new(varied, values);
     order.into_iter().try_for_each(|definition| checker.define(definition))?;
+    checker.require_varied_params()?;
     checker.time_axis()?;
     checker.clock()?;
     checker.dynamics(&tree.dynamics)?;
@@ -54,7 +57,9 @@ pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources) -> Result<Mode
     checker.method()?;
     checker.traces()?;
     checker.changes()?;
-    Ok(Model { nodes: checker.graph.nodes, tables: checker.graph.tables, ..checker.model })
+    checker.pin_far_times();
+    let Graph { nodes, tables, varied, .. } = checker.graph;
+    Ok(Model { nodes, tables, varied: varied.finish(), ..checker.model })
 }
 
 struct Checker<'a> {
@@ -102,6 +107,7 @@ impl<'a> Checker<'a> {
             sources: sources.clone(),
             nodes: Vec::new(),
             params: Vec::new(),
+            varied: Default::default(),
             inputs: Vec::new(),
             states: Vec::new(),
             time: None,

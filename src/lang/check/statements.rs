@@ -148,7 +148,7 @@ impl<'a> Checker<'a> {
                 block.extend(under(flag.replace(self.graph.id(raised)), choose(std::mem::take(&mut branches), raise)));
             }
             block.extend(under(flag, prelude));
-            match test.settled() {
+            match self.graph.settled(test) {
                 Some(true) => {
                     last = body;
                     break;

@@ -105,7 +105,7 @@ impl<'a> Checker<'a> {
         if xs.uses() == Uses::NOTHING {
             let is_constant = ys.uses() == Uses::NOTHING;
             let rows = points.iter().map(|&(x, y)| (x, if is_constant { y } else { Scalar::Number(0.0) }));
-            let rows = sorted_rows(rows, span)?;
+            let rows = sorted_rows(&mut self.graph, rows, span)?;
             if is_constant {
                 let [xs, ys] = series(&rows);
                 let table = self.add_table(Table::through("interp", xs, ys, Interpolation::Linear), span)?;
@@ -121,6 +121,7 @@ impl<'a> Checker<'a> {
 
     /// A constant never reaches the pilot, so one beyond the rows is noted here.
     fn read_table(&mut self, table: usize, x: Scalar, span: Span) -> Scalar {
+        let x = self.graph.varied.pin(x);
         let rows = &self.graph.tables[table];
         if let Some(x) = x.constant().filter(|&x| rows.is_guessed_at(x))
             && self.model.warnings.iter().all(|&(_, earlier)| earlier != span)
@@ -159,7 +160,11 @@ impl<'a> Checker<'a> {
                 .label(expression.span, format!("this is {}", value.shape()))
                 .help("write `[(0, 0.3), (1, 0.6)]`, or the name of a file in quotes"));
         }
-        Ok(series(&sorted_rows(value.scalars().chunks(2).map(|pair| (pair[0], pair[1])), expression.span)?))
+        Ok(series(&sorted_rows(
+            &mut self.graph,
+            value.scalars().chunks(2).map(|pair| (pair[0], pair[1])),
+            expression.span,
+        )?))
     }
 
     fn rows_in_file(&mut self, file: Name, columns: Option<[&str; 2]>) -> Result<Series> {
@@ -220,10 +225,10 @@ fn sort(rows: &mut [Row]) -> Result<(), [Row; 2]> {
 }
 
 /// Constant rows that are written at `span`, each with its index.
-fn sorted_rows(pairs: impl Iterator<Item = (Scalar, Scalar)>, span: Span) -> Result<Vec<Row>> {
+fn sorted_rows(graph: &mut Graph, pairs: impl Iterator<Item = (Scalar, Scalar)>, span: Span) -> Result<Vec<Row>> {
     let what = "each value of a table";
-    let finite = |x| {
-        known(x, "a value of this table", span)
+    let mut finite = |x| {
+        known(graph.varied.pin(x), "a value of this table", span)
             .and_then(|x| require(x.is_finite(), what, "finite", x, span).map(|()| x))
     };
     let mut rows =

@@ -24,7 +24,7 @@ impl<'a> Checker<'a> {
         let name = self.element_name(reference)?;
         let value = self.scalar_in(Context::HANDLER, what, expression)?;
         if value.facts().uses == Uses::NOTHING {
-            let x = known(value, what, span)?;
+            let x = known(self.graph.varied.present(value), what, span)?;
             require(x.is_finite(), what, "finite", x, span)?;
         }
         let tallies = &mut self.model.tallies;

@@ -93,7 +93,7 @@ impl<'a> Checker<'a> {
         }
         let mut falling = false;
         if length.facts().uses == Uses::NOTHING {
-            let signed = known(length, what, span)?;
+            let signed = known(self.graph.varied.pin(length), what, span)?;
             if time.is_duration {
                 require(signed > 0.0, what, "positive", signed, span)?;
             } else if signed == 0.0 {

@@ -56,6 +56,8 @@ pub(super) enum Scalar {
     Number(f64),
     /// A constant that a condition gave.
     Truth(bool),
+    /// A number that depends on varied params alone, by its place on the tape.
+    Varied(usize),
     Node(ExprId, Facts),
 }
 
@@ -71,8 +73,13 @@ impl Scalar {
         match self {
             Self::Number(x) => Some(x),
             Self::Truth(holds) => Some(f64::from(holds)),
-            Self::Node(..) => None,
+            Self::Varied(_) | Self::Node(..) => None,
         }
+    }
+
+    /// The scalar, where the tape holds these numbers.
+    pub fn given(self, numbers: &[f64]) -> Self {
+        if let Self::Varied(step) = self { Self::Number(numbers[step]) } else { self }
     }
 
     /// Whether a constant counts as true. NaN is neither: it must fail a replica that tests it.

@@ -5,7 +5,7 @@ mod lockstep;
 mod time;
 mod timeline;
 
-pub use time::{Time, TimeVar, Timetable, never, same_time};
+pub use time::{Time, TimeVar, Timetable, never, same_time, split};
 
 use super::Gauge;
 use super::events::Lookout;

@@ -29,7 +29,8 @@ pub struct Time<'p> {
     pub low: Real<'p>,
 }
 
-fn split(distance: f64, precision: Precision) -> [f64; 2] {
+/// The two parts of a [`Time`].
+pub fn split(distance: f64, precision: Precision) -> [f64; 2] {
     let distance = distance.clamp(-never(precision), never(precision));
     [precision.round(distance), distance - precision.round(distance)]
 }
@@ -51,6 +52,11 @@ impl<'p> Time<'p> {
             Some(constant) => Self::constant(builder, constant),
             None => Self { high: distance.min(never(builder.precision())), low: builder.constant(0.0) },
         }
+    }
+
+    /// The same in the direction of travel, which is 1 or −1.
+    pub fn towards(self, direction: f64) -> Self {
+        Self { high: direction * self.high, low: direction * self.low }
     }
 
     pub fn known(self) -> Option<f64> {

@@ -1,7 +1,7 @@
 //! The times of `at` and `every`.
 
 use crate::ir::{Int, List, Var};
-use crate::lang::model::ExprId;
+use crate::lang::model::{Expr, ExprId};
 use crate::lower::clock::{Time, TimeVar, Timetable};
 use crate::lower::fault::Cause;
 use crate::lower::replica::{Replica, Settled};
@@ -18,11 +18,24 @@ enum Times<'p> {
     /// Each replica's own, followed by never.
     Drawn([List<'p, f64>; 2]),
     Periodic {
-        from: Settled<'p, f64>,
-        period: Settled<'p, f64>,
-        to: Option<Settled<'p, f64>>,
+        from: SettledTime<'p>,
+        period: SettledTime<'p>,
+        to: Option<SettledTime<'p>>,
         slack: f64,
     },
+}
+
+#[derive(Clone, Copy)]
+struct SettledTime<'p>([Settled<'p, f64>; 2]);
+
+impl<'p> SettledTime<'p> {
+    fn new(name: &str, time: Time<'p>) -> Self {
+        Self([Settled::new(name, time.high), Settled::new(&format!("{name}_low"), time.low)])
+    }
+
+    fn get(self) -> Time<'p> {
+        Time { high: self.0[0].get(), low: self.0[1].get() }
+    }
 }
 
 impl<'p> Appointments<'p> {
@@ -30,7 +43,7 @@ impl<'p> Appointments<'p> {
         let (builder, start) = (replica.builder, Time::constant(replica.builder, 0.0));
         let unless_past =
             |time: Time<'p>| Time::choose(time.has_reached(start, replica.origin()), time, Time::never(builder));
-        let times: Vec<Time> = times.iter().map(|&id| unless_past(Time::of(replica.distance_to(id).get()))).collect();
+        let times: Vec<Time> = times.iter().map(|&id| unless_past(replica.distance_to(id))).collect();
         let times = match times.iter().map(|time| time.known()).collect::<Option<Vec<f64>>>() {
             Some(mut distances) => {
                 distances.sort_by(f64::total_cmp);
@@ -47,15 +60,13 @@ impl<'p> Appointments<'p> {
         let is_valid = value.number().is_finite() & value.number().gt(0.0);
         replica
             .fail(value.trouble.or(replica.faults.raise(!is_valid, Cause::Period, replica.model[period].span)), start);
-        let (period, from) = (value.number(), replica.distance_to(from).get());
-        // Times before the start are skipped, but not one that rounding has put there.
-        let rounding = |known: bool| if known { 1e-12 } else { 4.0 * builder.precision().epsilon() };
-        let slack = rounding(from.known().and(period.known()).is_some());
-        let skipped = ((slack - 1.0) * (from / period)).ceil().max(0.0);
-        let from = Settled::new("every_from", skipped.gt(0.0).select((from + skipped * period).max(0.0), from));
-        let to = to.map(|to| replica.distance_to(to));
-        let slack = slack.max(rounding(to.is_none_or(|to| to.get().known().is_some())));
-        Self::new(Times::Periodic { from, period: Settled::new("period", period), to, slack }, builder.constant(0))
+        let is_exact = |&id: &ExprId| matches!(replica.model[id].expr, Expr::Number(_) | Expr::Varied(_));
+        let rounding = 4.0 * builder.precision().epsilon();
+        let slack = if [period, from].iter().chain(&to).all(is_exact) { 1e-12 } else { rounding };
+        let (period, from) = (replica.at(start).span_of_time(period), replica.distance_to(from));
+        let from = SettledTime::new("every_from", first_in_run(from, period, rounding));
+        let to = to.map(|to| SettledTime::new("every_to", replica.distance_to(to)));
+        Self::new(Times::Periodic { from, period: SettledTime::new("period", period), to, slack }, builder.constant(0))
     }
 
     fn new(times: Times<'p>, first: Int<'p>) -> Self {
@@ -80,8 +91,8 @@ impl<'p> Appointments<'p> {
             Times::Constant(ref timetable) => timetable.get(index),
             Times::Drawn([high, low]) => Time { high: high.get(index), low: low.get(index) },
             Times::Periodic { from, period, to, slack } => {
-                let time = Time::of(from.get()).plus(Time::of(period.get()).times(index));
-                let is_late = |to: Settled<'p, f64>| time.since(Time::of(to.get())).gt(slack * time.high);
+                let time = from.get().plus(period.get().times(index));
+                let is_late = |to: SettledTime<'p>| time.since(to.get()).gt(slack * time.high);
                 to.map_or(time, |to| Time::choose(is_late(to), Time::never(index.builder()), time))
             }
         });
@@ -90,13 +101,29 @@ impl<'p> Appointments<'p> {
 
 impl<'p> Replica<'p> {
     /// How far from the start a value on the time axis lies. Belongs in `init`.
-    fn distance_to(&self, id: ExprId) -> Settled<'p, f64> {
+    fn distance_to(&self, id: ExprId) -> Time<'p> {
         let start = self.builder.constant(0.0);
-        let value = self.at(start).value(id);
-        let distance = self.direction() * value.beyond(self.origin());
-        self.fail(value.trouble.or(self.faults.raise(distance.is_nan(), Cause::Time, self.model[id].span)), start);
-        Settled::new("appointed_time", distance)
+        let mut point = self.at(start);
+        let value = point.value(id);
+        let is_nan = value.number().is_nan();
+        self.fail(value.trouble.or(self.faults.raise(is_nan, Cause::Time, self.model[id].span)), start);
+        point.distance_to(id)
     }
+}
+
+/// Skips the periodic times before the start, but not one that `rounding` has put there.
+fn first_in_run<'p>(from: Time<'p>, period: Time<'p>, rounding: f64) -> Time<'p> {
+    let builder = from.high.builder();
+    if let Some((from, period)) = from.known().zip(period.known()) {
+        let skipped = ((1e-12 - 1.0) * (from / period)).ceil();
+        return Time::constant(builder, if skipped > 0.0 { (from + skipped * period).max(0.0) } else { from });
+    }
+    if from.high.ge(0.0).known() == Some(true) {
+        return from;
+    }
+    let skipped = ((rounding - 1.0) * (from.high / period.high)).ceil().max(0.0).min(2e9);
+    let first = from.plus(period.times(skipped.to_int()));
+    Time::choose(from.high.ge(0.0), from, Time::choose(first.high.gt(0.0), first, Time::constant(builder, 0.0)))
 }
 
 /// Stores each time at its rank.

@@ -126,11 +126,24 @@ impl<'p> Evaluator<'_, 'p> {
     pub fn span_of_time(&mut self, mut id: ExprId) -> Time<'p> {
         let mut choices = Vec::new();
         while let Expr::If(condition, yes, no) = self.replica.model[id].expr {
-            choices.push((self.holds(condition).0, Time::of(self.value(yes).number())));
+            choices.push((self.holds(condition).0, self.time_beyond(yes, 0.0, 1.0)));
             id = no;
         }
-        let last = Time::of(self.value(id).number());
+        let last = self.time_beyond(id, 0.0, 1.0);
         choices.into_iter().rfold(last, |no, (holds, yes)| Time::choose(holds, yes, no))
+    }
+
+    /// How far from the start a value on the time axis lies.
+    pub fn distance_to(&mut self, id: ExprId) -> Time<'p> {
+        self.time_beyond(id, self.replica.origin(), self.replica.direction())
+    }
+
+    /// A varied param keeps all its digits, as a constant does.
+    fn time_beyond(&mut self, id: ExprId, origin: f64, direction: f64) -> Time<'p> {
+        match self.replica.model[id].expr {
+            Expr::Varied(number) => self.replica.points.time(number, origin).towards(direction),
+            _ => Time::of(direction * self.value(id).beyond(origin)),
+        }
     }
 
     /// Whether the condition holds.
@@ -181,6 +194,7 @@ impl<'p> Evaluator<'_, 'p> {
         let plain = |number| Value::new(number, Trouble::NONE);
         match node.expr {
             Expr::Number(number) => plain(builder.constant(number)),
+            Expr::Varied(number) => plain(replica.points.number(number)),
             // Slopes are affine in the noises, so this leaves the drift.
             Expr::Noise(_) => plain(builder.constant(0.0)),
             Expr::Input(input) => plain(self.drawn.get(input).copied().unwrap_or_else(|| replica.input(input))),

@@ -33,8 +33,7 @@ impl<'r, 'p> Grid<'r, 'p> {
     fn goes_singly(&self) -> bool {
         let model = self.stepper.replica.model;
         let steps = || model.handlers.iter().filter(|handler| matches!(handler.trigger, Trigger::Step));
-        let varies =
-            |trigger: &Trigger| matches!(*trigger, Trigger::Rate(rate) if !matches!(model[rate].expr, Expr::Number(_)));
+        let varies = |trigger: &Trigger| matches!(*trigger, Trigger::Rate(rate) if !matches!(model[rate].expr, Expr::Number(_) | Expr::Varied(_)));
         statements(steps()).any(|statement| matches!(statement, Statement::Schedule { .. } | Statement::Discard { .. }))
             || steps().next().is_some() && model.handlers.iter().any(|handler| varies(&handler.trigger))
     }
