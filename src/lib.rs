@@ -46,6 +46,7 @@
 mod backend;
 pub mod cli;
 mod digits;
+mod files;
 mod fork;
 mod ir;
 mod lang;
@@ -54,6 +55,7 @@ mod lower;
 mod python;
 pub mod report;
 mod stats;
+mod stored;
 mod study;
 
 pub use backend::gpu::{Adapter, AdapterKind, adapters};
@@ -66,3 +68,4 @@ pub use study::{
     BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Fit, Largest, Options, Outline, Study,
     Verification,
 };
+pub use study::{Keep, Part, Rows, Samples, SamplesTo, Shard, Sink};

@@ -11,6 +11,8 @@ pub struct Job<'a> {
     pub layout: &'a Layout,
     /// So many of the first replicas also come back whole.
     pub samples: u64,
+    /// Whether every replica's status and outputs come back, in blocks.
+    pub blocks: bool,
     /// Pauses after at most so many passes. It changes no result; `None` leaves it to the back end.
     pub pause_after: Option<u32>,
     pub monitor: Monitor<'a>,

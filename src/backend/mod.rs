@@ -10,7 +10,7 @@ pub mod probe;
 mod tests;
 
 pub use job::{Job, Monitor, Replicas};
-pub use outcome::{Failure, Outcome, Sample};
+pub use outcome::{Block, Failure, Outcome, Sample};
 
 /// A program compiled for one back end.
 pub trait Kernel: Send + Sync {

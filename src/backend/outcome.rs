@@ -15,6 +15,7 @@ pub struct Outcome {
     pub failures: BTreeMap<u32, Failure>,
     pub summary: Summary,
     pub samples: Vec<Sample>,
+    pub blocks: Vec<Block>,
     /// Why the run ended early, unless it was interrupted.
     pub fault: Option<DeviceError>,
 }
@@ -39,6 +40,20 @@ pub struct Sample {
     pub cells: Vec<f64>,
 }
 
+/// The statuses and the outputs of consecutive replicas of a job.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub statuses: Vec<u32>,
+    /// Output after output, each with a value for each replica.
+    pub values: Vec<f64>,
+}
+
+impl Block {
+    pub fn column(&self, output: usize) -> &[f64] {
+        &self.values[output * self.statuses.len()..][..self.statuses.len()]
+    }
+}
+
 impl Outcome {
     pub fn empty(layout: &Layout) -> Self {
         Self {
@@ -48,6 +63,7 @@ impl Outcome {
             failures: BTreeMap::new(),
             summary: Summary::empty(layout),
             samples: Vec::new(),
+            blocks: Vec::new(),
             fault: None,
         }
     }
@@ -70,10 +86,11 @@ impl Outcome {
         }
         self.summary.absorb(other.summary);
         self.samples.extend(other.samples);
+        self.blocks.extend(other.blocks);
         self.fault = self.fault.take().or(other.fault);
     }
 
-    fn add_failures(&mut self, status: u32, count: u64, first: u64, position: f64) -> &mut Failure {
+    pub fn add_failures(&mut self, status: u32, count: u64, first: u64, position: f64) -> &mut Failure {
         let known =
             self.failures.entry(status).or_insert(Failure { count: 0, first, position, chunks: BTreeSet::new() });
         known.count += count;

@@ -60,7 +60,14 @@ impl Probe {
         let kernel = self.compile(&program);
         let layout = &Layout::plain(Shape { outputs: program.outputs as usize, series: 0, rows: 0 });
         let (samples, replicas) = (replicas.end - replicas.start, Replicas::Range(replicas));
-        let outcome = kernel.run(&Job { replicas, layout, samples, pause_after: None, monitor: Monitor::default() });
+        let outcome = kernel.run(&Job {
+            replicas,
+            layout,
+            samples,
+            blocks: false,
+            pause_after: None,
+            monitor: Monitor::default(),
+        });
         assert_eq!((outcome.fault, outcome.samples.len() as u64), (None, samples), "{}", self.name);
         (0..program.cells()).map(|cell| outcome.samples.iter().map(|sample| sample.cells[cell]).collect()).collect()
     }

@@ -80,7 +80,8 @@ impl Backend {
     fn run_with(&self, program: &Program, replicas: Replicas, adjust: impl FnOnce(&mut Job)) -> Outcome {
         let layout = plain_layout(program);
         let samples = replicas.len();
-        let mut job = Job { replicas, layout: &layout, samples, pause_after: None, monitor: Monitor::default() };
+        let mut job =
+            Job { replicas, layout: &layout, samples, blocks: false, pause_after: None, monitor: Monitor::default() };
         adjust(&mut job);
         let outcome = (self.compile)(program).run(&job);
         assert_eq!(outcome.fault, None, "{}", self.name);

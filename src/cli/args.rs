@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::count;
-use crate::{Backend, Draw, Error, Inputs, Model, Options, Overrides, Precision, Sampling};
+use crate::{Backend, Draw, Error, Inputs, Model, Options, Overrides, Part, Precision, Sampling};
 
 /// Monte Carlo simulation of dynamic systems on any GPU: describe one replica, run millions
 #[derive(Parser)]
@@ -34,6 +34,13 @@ pub enum Command {
     #[command(mut_arg("json", |json| json.hide(true)))]
     #[command(after_help = "Example:\n  grapeshot watch cannon -n 10k --paths 5")]
     Watch(Ensemble),
+
+    /// Combine the files that `run --save` wrote into the result of their study
+    #[command(after_help = "Example:
+  grapeshot run cannon -n 1M --shard 1/2 --save 1.shard
+  grapeshot run cannon -n 1M --shard 2/2 --save 2.shard
+  grapeshot merge 1.shard 2.shard")]
+    Merge(Merge),
 
     /// Check a model and describe it
     #[command(after_help = "Examples:\n  grapeshot check cannon\n  grapeshot check cannon --wgsl")]
@@ -91,6 +98,34 @@ pub struct Run {
     pub ensemble: Ensemble,
     /// Write result.json, CSV tables, plots and a report.html to this folder
     #[arg(long, value_name = "DIR", help_heading = None)]
+    pub out: Option<PathBuf>,
+    /// Run until this output's standard error is so small: `impact=0.5` or `impact=0.1%`; -n is then a cap (1e9)
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Large runs")]
+    pub target_se: Vec<String>,
+    /// Stream each replica's number, status, inputs and outputs to a .csv or .npy file
+    #[arg(long, value_name = "FILE", help_heading = "Large runs")]
+    pub samples: Option<PathBuf>,
+    /// Run part I of N, from 1
+    #[arg(long, value_name = "I/N", help_heading = "Large runs")]
+    pub shard: Option<Part>,
+    /// Keep the run in this file every few seconds, for `merge`; the same command again resumes it
+    #[arg(long, value_name = "FILE", help_heading = "Large runs")]
+    pub save: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// The saved shards, in any order
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Exit with 0 when some replicas failed, and describe the survivors
+    #[arg(long)]
+    pub allow_failures: bool,
+    /// Write result.json, CSV tables, plots and a report.html to this folder
+    #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
 }
 
@@ -171,6 +206,14 @@ fn sampling(word: String) -> Sampling {
     if word == "sobol" { Sampling::Sobol } else { Sampling::Random }
 }
 
+impl Run {
+    pub fn options(&self, model: &Model) -> Result<Options, Error> {
+        let options = Options { target_se: self.target_se.clone(), ..self.ensemble.options(model)? };
+        let is_uncapped = !self.target_se.is_empty() && self.ensemble.study.replicas.is_none();
+        Ok(Options { replicas: if is_uncapped { Options::CAP } else { options.replicas }, ..options })
+    }
+}
+
 impl Ensemble {
     pub fn options(&self, model: &Model) -> Result<Options, Error> {
         Ok(Options { paths: self.paths, ..self.study.options(model)? })
@@ -207,7 +250,7 @@ impl StudyArgs {
             draw,
             max_steps,
             allow_failures,
-            paths: 0,
+            ..Options::default()
         })
     }
 }

@@ -7,19 +7,21 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Trouble;
-use super::args::{Command, Ensemble, Run, StudyArgs};
+use super::args::{Command, StudyArgs};
 use super::progress::monitored;
-use super::terminal::{fit_sketches, print, sketches, warn};
+use super::run::{merge, run};
+use super::terminal::{fit_sketches, print, warn};
 use super::watch::watch;
 use crate::backend::cpu;
 use crate::digits::count;
-use crate::report::{self, Folder, table};
+use crate::report::{self, table};
 use crate::results::FORMAT;
 use crate::{BUILT_IN, Benchmark, BuiltIn, Engine, Error, adapters};
 
 pub fn dispatch(command: Command) -> Result<(), Trouble> {
     match command {
         Command::Run(arguments) => run(&arguments),
+        Command::Merge(arguments) => merge(&arguments),
         Command::Watch(ensemble) => watch(&ensemble),
         Command::Check { model, wgsl, study } => check(&model, wgsl, &study),
         Command::Models { name, json } => models(name.as_deref(), json),
@@ -29,29 +31,8 @@ pub fn dispatch(command: Command) -> Result<(), Trouble> {
     }
 }
 
-fn show(result: &(impl Serialize + Display), json: bool) -> Result<(), Trouble> {
+pub fn show(result: &(impl Serialize + Display), json: bool) -> Result<(), Trouble> {
     print(&if json { report::json(result) } else { result.to_string() })
-}
-
-fn run(Run { ensemble, out }: &Run) -> Result<(), Trouble> {
-    let Ensemble { model: path, study, .. } = ensemble;
-    let model = study.load(path)?;
-    let options = ensemble.options(&model)?;
-    let folder = out.as_ref().map(|out| Folder::prepare(out, &study.reads(path, &model))).transpose()?;
-    let outcome = monitored(&Engine::new(), &model, &options, |study| study.run());
-    if let Some(results) = outcome.as_ref().map_or_else(Error::results, Some) {
-        show(results, study.json)?;
-        if !study.json {
-            print(&sketches(results))?;
-        }
-        warn(&results.warnings);
-        if let Some(folder) = folder {
-            folder
-                .write(results, Some(&report::command(path, &study.overrides(), &options)))
-                .map_err(Trouble::Output)?;
-        }
-    }
-    Ok(outcome.map(drop)?)
 }
 
 fn check(model: &Path, wgsl: bool, arguments: &StudyArgs) -> Result<(), Trouble> {

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod count;
 mod progress;
+mod run;
 mod terminal;
 mod watch;
 
@@ -45,7 +46,10 @@ enum Trouble {
 impl Trouble {
     fn status(&self) -> u8 {
         match self {
-            Self::Study(Error::Device { .. }) | Self::Output(_) | Self::Terminal(_) | Self::Disagreement(_) => 1,
+            Self::Study(Error::Device { .. } | Error::Output(_))
+            | Self::Output(_)
+            | Self::Terminal(_)
+            | Self::Disagreement(_) => 1,
             Self::Study(Error::Model(_) | Error::Input(_)) => 2,
             Self::Study(Error::Failed(_)) | Self::FailedInVerify(_) => 3,
             Self::Study(Error::Interrupted(_)) => 130,

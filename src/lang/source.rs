@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use codespan_reporting::files::{Files, SimpleFile};
 
+use super::Overrides;
+
 /// The model's file, then the text of each option that changes it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sources {
@@ -29,6 +31,15 @@ impl Sources {
 
     pub fn carried(&self, path: &Path) -> Option<Arc<[u8]>> {
         self.carried.get(path).cloned()
+    }
+
+    /// The options that the texts after the first came from.
+    pub fn overrides(&self) -> Overrides {
+        let texts = |flag: &str| {
+            let given = self.files.iter().skip(1).filter(|file| &**file.name() == flag);
+            given.map(|file| file.source().to_string()).collect()
+        };
+        Overrides { set: texts("--set"), with: texts("--with"), changes: texts("--change") }
     }
 
     /// Adds a text, and returns its number.

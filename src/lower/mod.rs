@@ -7,6 +7,7 @@ mod expr;
 mod extension;
 mod fault;
 mod handler;
+mod inputs;
 mod method;
 mod observe;
 mod points;
@@ -17,6 +18,7 @@ mod tests;
 
 pub use events::MOST_ROOM;
 pub use fault::{Cause, Fault};
+pub use inputs::lower_inputs;
 pub use points::{MOST_POINTS, POINT_SHIFT};
 pub use random::{Crossed, Design, Factor, Mix, SCRAMBLES, Sampling, member_of, scramble_of};
 

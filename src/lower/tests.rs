@@ -36,7 +36,8 @@ fn run_on(kernel: &dyn Kernel, program: &ir::Program, replicas: u64, pause_after
     let (outputs, series, rows) = (program.outputs as usize, program.series as usize, program.rows as usize);
     let layout = &Layout::plain(Shape { outputs, series, rows });
     let (samples, replicas) = (replicas.min(300), Replicas::Range(0..replicas));
-    let outcome = kernel.run(&Job { replicas, layout, samples, pause_after, monitor: Monitor::default() });
+    let outcome =
+        kernel.run(&Job { replicas, layout, samples, blocks: false, pause_after, monitor: Monitor::default() });
     assert_eq!((outcome.failed(), &outcome.fault), (0, &None));
     outcome
 }

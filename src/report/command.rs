@@ -30,6 +30,7 @@ pub fn command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options
         max_steps,
         paths,
         allow_failures,
+        target_se,
     } = options;
 
     let model = model.as_ref().to_string_lossy();
@@ -41,6 +42,7 @@ pub fn command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options
         ("change", changes.clone()),
         ("inputs", Vec::from_iter(inputs.as_ref().and_then(Inputs::path).map(|path| path.display().to_string()))),
         ("sampling", word(&(*sampling != Sampling::default()).then_some(sampling))),
+        ("target-se", target_se.clone()),
         ("paths", Vec::from_iter((*paths > 0).then(|| paths.to_string()))),
         ("max-steps", Vec::from_iter((*max_steps != Options::default().max_steps).then(|| max_steps.to_string()))),
         ("backend", word(backend)),

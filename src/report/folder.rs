@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use tempfile::NamedTempFile;
 
 use super::csv::SHEETS;
 use super::html::{MOST_FIGURES, html};
 use super::json;
 use super::plot::{Figure, figures};
+use crate::files::{self, scratch};
 use crate::{Error, Results};
 
 const JSON: &str = "result.json";
@@ -69,6 +69,12 @@ impl Folder {
         Ok(Self { path: path.to_owned() })
     }
 
+    /// Whether the result could replace this file, which need not exist yet.
+    pub fn claims(&self, file: &Path) -> bool {
+        let is_inside = |file: &Path| files::folder_of(file).canonicalize().ok() == self.path.canonicalize().ok();
+        [file, &files::resolve(file)].into_iter().any(|file| may_be_written(file) && is_inside(file))
+    }
+
     /// Writes the files, each whole or not at all. Others in the folder stay as they are.
     /// The page shows the [`command`](super::command()), if there is one.
     ///
@@ -91,20 +97,8 @@ impl Folder {
     fn replace(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         let path = self.path.join(name);
         debug_assert!(may_be_written(&path));
-        let written = scratch(&self.path).and_then(|file| {
-            let mut buffered = BufWriter::new(file.as_file());
-            fill(&mut buffered)?;
-            buffered.into_inner()?.sync_data()?;
-            Ok(file.persist(&path).map(drop)?)
-        });
-        written.map_err(|error| io::Error::new(error.kind(), format!("`{}`: {error}", path.display())))
+        files::replace(&path, fill)
     }
-}
-
-/// A hidden file, which disappears unless it is given a name.
-fn scratch(folder: &Path) -> io::Result<NamedTempFile> {
-    // Opened in the usual way, since `tempfile` would keep it from the other users who may read the folder.
-    tempfile::Builder::new().prefix(".grapeshot-").make_in(folder, |path| fs::File::create_new(path))
 }
 
 /// Whether some result has a file of this name, in any case.

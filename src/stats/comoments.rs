@@ -12,9 +12,9 @@ pub struct CoMoments {
     pub(super) n: u64,
     pub(super) mean: [f64; 2],
     /// The powers of two in which deviations are measured.
-    unit: [f64; 2],
+    pub(super) unit: [f64; 2],
     /// The central sums of x², y² and xy.
-    central: [f64; 3],
+    pub(super) central: [f64; 3],
     pub(super) rounding: Rounding,
 }
 

@@ -60,7 +60,7 @@ impl Pair {
 pub struct Joint {
     pub outputs: [usize; 2],
     pub rulers: [Ruler; 2],
-    first: usize,
+    pub(super) first: usize,
 }
 
 impl Joint {
@@ -73,17 +73,17 @@ impl Joint {
 /// How the cells that replicas record are reduced. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Parts", into = "Parts")]
-pub struct Layout(Arc<Parts>);
+pub struct Layout(pub(super) Arc<Parts>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Parts {
-    shape: Shape,
-    rulers: Vec<Ruler>,
-    groups: Vec<Vec<usize>>,
+pub(super) struct Parts {
+    pub shape: Shape,
+    pub rulers: Vec<Ruler>,
+    pub groups: Vec<Vec<usize>>,
     /// Sorted.
-    pairs: Vec<Pair>,
-    joints: Vec<Joint>,
-    counters: usize,
+    pub pairs: Vec<Pair>,
+    pub joints: Vec<Joint>,
+    pub counters: usize,
 }
 
 impl From<Parts> for Layout {

@@ -15,6 +15,7 @@ mod placement;
 mod real;
 mod regression;
 mod ruler;
+mod stored;
 mod summary;
 #[cfg(test)]
 pub mod testing;

@@ -54,10 +54,10 @@ fn add_counters<T: Copy + Into<u64>>(counters: &mut Vec<u64>, len: usize, first:
 /// The accumulators of a [`Layout`]. An empty one holds no histograms, so one for each chunk is cheap.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    layout: Layout,
-    moments: Vec<Moments>,
-    comoments: Vec<CoMoments>,
-    counters: Vec<u64>,
+    pub(super) layout: Layout,
+    pub(super) moments: Vec<Moments>,
+    pub(super) comoments: Vec<CoMoments>,
+    pub(super) counters: Vec<u64>,
 }
 
 impl Summary {

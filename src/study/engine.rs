@@ -11,7 +11,7 @@ use crate::backend::{DeviceError, Initializer, Kernel, Monitor, cpu};
 use crate::ir::Precision;
 use crate::lang::Model;
 use crate::lang::varied::Structure;
-use crate::lower::{Design, Lowered, Settings, lower};
+use crate::lower::{Design, Lowered, Settings, lower, lower_inputs};
 
 /// Runs models. It opens a GPU when a job first needs one, and keeps it and the compiled kernels for later calls.
 /// Threads may share one engine.
@@ -124,6 +124,7 @@ impl<'a> Study<'a> {
             audit,
             census,
         };
+        let lower = if variant.inputs_only { lower_inputs } else { lower };
         let make = || Ok::<_, Error>(Arc::new(lower(self.model, &settings)?));
         if self.model.varied.is_empty() {
             return self.engine.programs.get(key, make);

@@ -23,6 +23,9 @@ pub enum Error {
         /// What had finished, if the run had begun.
         partial: Option<Box<Results>>,
     },
+    /// The machine failed us: the samples or the saved run could not be written.
+    #[error("cannot write {0}")]
+    Output(std::io::Error),
     /// Replicas failed. The results describe the others.
     #[error("{}", failed(.0))]
     Failed(Box<Results>),
@@ -35,7 +38,7 @@ impl Error {
     /// What was found in spite of the error.
     pub fn results(&self) -> Option<&Results> {
         match self {
-            Self::Model(_) | Self::Input(_) => None,
+            Self::Model(_) | Self::Input(_) | Self::Output(_) => None,
             Self::Failed(results) => Some(results),
             Self::Device { partial, .. } | Self::Interrupted(partial) => partial.as_deref(),
         }

@@ -3,6 +3,7 @@
 mod bench;
 mod builtin;
 mod choice;
+mod course;
 mod engine;
 mod error;
 mod failures;
@@ -18,6 +19,9 @@ mod room;
 mod rounding;
 mod run;
 mod runner;
+mod samples;
+mod shard;
+mod sharpness;
 mod statistics;
 mod verify;
 mod warnings;
@@ -25,10 +29,13 @@ mod work;
 
 pub use bench::{Bench, Benchmark};
 pub use builtin::{BUILT_IN, BuiltIn};
+pub use course::Keep;
 pub use engine::{Engine, Study};
 pub use error::Error;
 pub use options::Options;
 pub use outline::{Fit, Outline};
+pub use samples::{Rows, Samples, SamplesTo, Sink};
+pub use shard::{Part, Shard};
 pub use verify::{Check, CheckKind, Largest, Verification};
 
 /// Does two things at once. The second gets a thread of its own, since it may wait long for a device.

@@ -38,6 +38,8 @@ pub struct Options {
     pub paths: u64,
     /// Whether a run in which some replicas fail, but not all, is a success.
     pub allow_failures: bool,
+    /// Each `NAME=0.5` or `NAME=0.1%`. A run ends once these outputs' standard errors are so small; `replicas` is its cap.
+    pub target_se: Vec<String>,
 }
 
 impl Default for Options {
@@ -54,11 +56,14 @@ impl Default for Options {
             max_steps: 10_000_000,
             paths: 0,
             allow_failures: false,
+            target_se: Vec::new(),
         }
     }
 }
 
 impl Options {
+    /// The command line's cap on the replicas under `--target-se`, unless `-n` gives one.
+    pub const CAP: u64 = 1_000_000_000;
     /// Past this, replicas' numbers are no longer exact in f64.
     const MOST_REPLICAS: u64 = 1 << 53;
 

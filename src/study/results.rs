@@ -5,7 +5,7 @@
 use std::fmt;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ir::Precision;
 
@@ -31,7 +31,7 @@ pub struct Results {
     pub replicas: u64,
     /// The replicas asked for.
     pub requested: u64,
-    /// Whether the run ended early, so that only the first `replicas` are described.
+    /// Whether the run was cut short or shards are missing, so that only `replicas` of those asked for are described.
     pub partial: bool,
     /// The replicas that ended by `stop`.
     pub stopped: u64,
@@ -76,7 +76,7 @@ pub struct Results {
 }
 
 /// A kind of machine that runs replicas.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     /// A compute shader, through wgpu.
@@ -86,7 +86,7 @@ pub enum Backend {
 }
 
 /// Where the replicas' inputs are drawn. Either place gives the same values, up to rounding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Draw {
     /// On the CPU, while the device steps the batch before.
@@ -138,7 +138,7 @@ pub struct Failure {
 }
 
 /// A doubt about a result. It displays, and serialises, as one line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Warning {
     /// What is doubtful.

@@ -3,12 +3,14 @@
 use std::time::Instant;
 
 use super::choice::Choice;
+use super::course::{Course, Keep};
 use super::pilot::{Pilot, Survey};
 use super::results::{FORMAT, Results, TimeAxis, Timing, Warning};
 use super::runner::{Order, Totals, Variant, shape};
+use super::samples::SamplesTo;
+use super::shard::{Definition, Part, Shard};
 use super::statistics::{self, Statistics};
 use super::{Error, Study, together};
-use crate::backend::Replicas;
 use crate::digits::count;
 use crate::ir::Precision;
 use crate::stats::Layout;
@@ -16,12 +18,25 @@ use crate::stats::Layout;
 /// `--paths` may keep so many values.
 const MOST_PATH_VALUES: u64 = 10_000_000;
 
-/// All that a run leaves behind.
-struct Finished {
-    choice: Choice,
-    totals: Totals,
-    /// When the main run began.
-    began: Instant,
+/// All that a run has found so far.
+pub(super) struct Finished {
+    pub choice: Choice,
+    pub totals: Totals,
+    /// Whether the pilot needed the stiff form of the program, so that every replica starts in it.
+    pub starts_stiff: bool,
+    pub requested: u64,
+    /// Whether it came to its last replica or to its goals, and all its checks were made.
+    pub is_complete: bool,
+    /// When the main run began, and how long it had run before it was resumed.
+    pub began: Instant,
+    pub earlier_seconds: f64,
+}
+
+impl Finished {
+    pub fn new(choice: Choice, totals: Totals, requested: u64) -> Self {
+        let (starts_stiff, began) = (totals.variant.stiff, Instant::now());
+        Self { choice, totals, starts_stiff, requested, is_complete: false, began, earlier_seconds: 0.0 }
+    }
 }
 
 impl Study<'_> {
@@ -31,39 +46,91 @@ impl Study<'_> {
     /// Any [`Error`]. When replicas fail, the device is lost or the run is interrupted, [`Error::results`] still
     /// has what was found.
     pub fn run(self) -> Result<Results, Error> {
-        let called = Instant::now();
-        let mut finished = match self.pilot_and_run() {
-            Err(Error::Interrupted(_)) => self.nothing_finished()?,
-            finished => finished?,
+        self.run_with(Keep::default())
+    }
+
+    /// Like [`run`](Self::run), for a part of the study, with a file to resume from, or with samples.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run). A file that is not of this very run is refused, and left as it is.
+    pub fn run_with(self, keep: Keep) -> Result<Results, Error> {
+        let (called, part) = (Instant::now(), keep.shard);
+        let mut course = Course::new(self, keep)?;
+        let mut results = match course.saved.take_if(|saved| saved.is_complete()) {
+            Some(saved) => self.combine(&[saved], course.len(), Vec::new())?,
+            None => self.conclude(self.finish(&mut course)?, called)?,
         };
+        results.warnings.extend(part.idleness(self.options.replicas));
+        self.verdict(results)
+    }
+
+    /// Runs one part of the study, for [`Engine::merge`](super::Engine::merge), which also judges failed replicas.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run), but replicas that fail are an error only if the whole pilot does.
+    pub fn shard(self, part: Part, samples: Option<SamplesTo>) -> Result<Shard, Error> {
+        let (called, study) = (Instant::now(), Definition::of(self.model, self.options)?);
+        let finished = self.finish(&mut Course::new(self, Keep { shard: part, save: None, samples })?)?;
+        if finished.is_complete {
+            return Ok(Shard::new(study, part, &finished, None));
+        }
+        Err(self.verdict(self.conclude(finished, called)?).err().unwrap_or(Error::Interrupted(None)))
+    }
+
+    fn conclude(self, mut finished: Finished, called: Instant) -> Result<Results, Error> {
         let fault = finished.totals.outcome.fault.take();
         let results = self.results(finished, called)?;
-        let tolerated = self.options.allow_failures && results.failed < results.replicas;
         match fault {
             Some(cause) => Err(Error::Device { cause, partial: Some(results.into()) }),
-            None if results.partial && self.monitor.interrupted() => Err(Error::Interrupted(Some(results.into()))),
-            None if results.failed > 0 && !tolerated => Err(Error::Failed(results.into())),
             None => Ok(results),
         }
     }
 
-    fn pilot_and_run(self) -> Result<Finished, Error> {
+    pub(super) fn verdict(self, results: Results) -> Result<Results, Error> {
+        let tolerated = self.options.allow_failures && results.failed < results.replicas;
+        if results.partial && self.monitor.interrupted() {
+            Err(Error::Interrupted(Some(results.into())))
+        } else if results.failed > 0 && !tolerated {
+            Err(Error::Failed(results.into()))
+        } else {
+            Ok(results)
+        }
+    }
+
+    fn finish(self, course: &mut Course) -> Result<Finished, Error> {
+        let sized = self.sized_for(&course.goals);
+        match sized.and_then(|options| Study { options: &options, ..self }.pilot_and_run(course)) {
+            Err(Error::Interrupted(_)) => self.nothing_finished(course),
+            finished => finished,
+        }
+    }
+
+    fn pilot_and_run(self, course: &mut Course) -> Result<Finished, Error> {
         let survey = self.survey()?;
         self.check_paths(&survey)?;
         let (pilot, choice) = match survey.all_failed() && self.ends_if_pilot_fails(&survey) {
             true => (self.pilot(&survey)?, Choice::reference("only the pilot ran")),
             false => self.choose(&survey)?,
         };
-        let main_run = || self.main_run(&survey, &pilot, choice);
-        if !self.model.has_fixed_step() {
-            return main_run();
+        if pilot.all_failed() && self.ends_if_pilot_fails(&survey) && course.saved.is_none() {
+            course.begin_samples()?;
+            return self.pilot_alone(&survey, &pilot);
         }
-        let (finished, warning) = together(main_run, || self.coarse_step(&pilot));
+        let main_run = || self.main_run(course, &pilot, choice);
+        let (finished, warning) = match self.model.has_fixed_step() {
+            true => together(main_run, || self.coarse_step(&pilot)),
+            false => (main_run(), Ok(None)),
+        };
         let mut finished = finished?;
         match warning {
-            Err(Error::Interrupted(_)) => {}
+            Err(Error::Interrupted(_)) => finished.is_complete = false,
             warning => finished.choice.warnings.extend(warning?),
         }
+        if finished.is_complete {
+            let outcome = &finished.totals.outcome;
+            finished.choice.warnings.extend(course.goals.shortfalls(&outcome.summary, outcome.replicas));
+        }
+        course.save(&finished)?;
         Ok(finished)
     }
 
@@ -71,38 +138,62 @@ impl Study<'_> {
         !self.options.allow_failures && survey.replicas().len() < self.options.replicas
     }
 
-    fn main_run(self, survey: &Survey, pilot: &Pilot, mut choice: Choice) -> Result<Finished, Error> {
-        let mut replicas = Replicas::Range(0..self.options.replicas);
-        if pilot.all_failed() && self.ends_if_pilot_fails(survey) {
-            replicas = survey.replicas();
-            choice = Choice::reference("only the pilot ran");
-            let ended = format!("all {} replicas of the pilot failed, so the run ended there", replicas.len());
-            choice.warnings.push(Warning::new(ended).advise("`--allow-failures` runs the rest all the same"));
+    fn pilot_alone(self, survey: &Survey, pilot: &Pilot) -> Result<Finished, Error> {
+        let (replicas, mut choice) = (survey.replicas(), Choice::reference("only the pilot ran"));
+        let ended = format!("all {} replicas of the pilot failed, so the run ended there", replicas.len());
+        choice.warnings.push(Warning::new(ended).advise("`--allow-failures` runs the rest all the same"));
+        let (layout, samples) = (&self.layout(pilot)?, self.paths());
+        let totals =
+            self.execute(&Order { target: &choice.target, replicas, layout, samples, blocks: false }, pilot.variant)?;
+        Ok(Finished::new(choice, totals, self.options.replicas))
+    }
+
+    fn main_run(self, course: &mut Course, pilot: &Pilot, choice: Choice) -> Result<Finished, Error> {
+        let empty = Totals::empty(&self.layout(pilot)?, pilot.variant);
+        let mut run = Finished::new(choice, empty, course.len());
+        // A run that has given up f32 stays in f64. One that was in f32, which is in doubt here, starts again.
+        match course.saved.take() {
+            Some(saved) if saved.precision() == run.choice.target.precision => self.resume(&mut run, &saved)?,
+            Some(saved) if saved.precision() == Precision::F64 => {
+                self.retreat(&mut run.choice, "was given up before", pilot.variant)?;
+                run.choice.reasons.precision = saved.reasons().precision;
+                self.resume(&mut run, &saved)?;
+            }
+            _ => course.begin(&run)?,
         }
-        let cells: Vec<&[f64]> = pilot.samples.iter().map(|sample| &sample.cells[..]).collect();
-        let shape = shape(&self.lowered(Precision::F64, pilot.variant)?.program);
-        let layout = Layout::full(shape, &cells, &statistics::requests(self.model));
-        let began = Instant::now();
         loop {
-            let order =
-                Order { target: &choice.target, replicas: replicas.clone(), layout: &layout, samples: self.paths() };
-            let totals = self.execute(&order, pilot.variant)?;
-            let is_open = choice.on_trial && totals.outcome.replicas == replicas.len();
-            match if is_open { self.doubt_run(&totals) } else { Ok(None) } {
-                Ok(Some(fault)) => self.retreat(&mut choice, &fault, pilot.variant)?,
-                Ok(None) | Err(Error::Interrupted(_)) => return Ok(Finished { choice, totals, began }),
+            run.is_complete = course.advance(self, &mut run)?;
+            match if run.is_complete && run.choice.on_trial { self.doubt_run(&run.totals) } else { Ok(None) } {
+                Ok(Some(fault)) => self.retreat(&mut run.choice, &fault, pilot.variant)?,
+                Ok(None) => return Ok(run),
+                Err(Error::Interrupted(_)) => return Ok(Finished { is_complete: false, ..run }),
                 Err(error) => return Err(error),
             }
+            (run.totals, run.is_complete) = (Totals::empty(run.totals.outcome.summary.layout(), pilot.variant), false);
+            course.begin(&run)?;
         }
     }
 
-    fn nothing_finished(self) -> Result<Finished, Error> {
-        let layout = Layout::plain(shape(&self.lowered(Precision::F64, Variant::default())?.program));
-        let choice = Choice::reference("the run was interrupted while it was being checked");
-        Ok(Finished { choice, totals: Totals::empty(&layout, Variant::default()), began: Instant::now() })
+    fn resume(self, run: &mut Finished, saved: &Shard) -> Result<(), Error> {
+        let rooms = run.totals.variant.rooms;
+        (run.totals, run.earlier_seconds) = (self.restore(saved)?, saved.seconds());
+        run.totals.variant.rooms = rooms;
+        Ok(())
     }
 
-    fn paths(self) -> u64 {
+    fn layout(self, pilot: &Pilot) -> Result<Layout, Error> {
+        let cells: Vec<&[f64]> = pilot.samples.iter().map(|sample| &sample.cells[..]).collect();
+        let shape = shape(&self.lowered(Precision::F64, pilot.variant)?.program);
+        Ok(Layout::full(shape, &cells, &statistics::requests(self.model)))
+    }
+
+    fn nothing_finished(self, course: &Course) -> Result<Finished, Error> {
+        let layout = Layout::plain(shape(&self.lowered(Precision::F64, Variant::default())?.program));
+        let choice = Choice::reference("the run was interrupted while it was being checked");
+        Ok(Finished::new(choice, Totals::empty(&layout, Variant::default()), course.len()))
+    }
+
+    pub(super) fn paths(self) -> u64 {
         if self.model.traces.is_empty() { 0 } else { self.options.paths.min(self.options.replicas) }
     }
 
@@ -115,8 +206,9 @@ impl Study<'_> {
         Err(Error::Input(format!("`--paths` may keep {limit} values\n  = keep at most {most} paths of these traces")))
     }
 
-    fn results(self, finished: Finished, called: Instant) -> Result<Results, Error> {
-        let Finished { choice: Choice { target, reasons, warnings, .. }, totals, began } = finished;
+    pub(super) fn results(self, finished: Finished, called: Instant) -> Result<Results, Error> {
+        let Finished { choice, totals, requested, is_complete, began, .. } = finished;
+        let Choice { target, reasons, warnings, .. } = choice;
         let (model, outcome) = (self.model, &totals.outcome);
         let lowered = self.lowered(target.precision, totals.variant)?;
         let statistics = Statistics { model, lowered: &lowered, outcome };
@@ -127,8 +219,8 @@ impl Study<'_> {
             params: model.params.iter().cloned().collect(),
             seed: self.options.seed,
             replicas: outcome.replicas,
-            requested: self.options.replicas,
-            partial: outcome.replicas < self.options.replicas,
+            requested,
+            partial: !is_complete,
             stopped: outcome.stopped,
             failed: outcome.failed(),
             failures: self.failures(&target, &totals),

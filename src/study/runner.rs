@@ -1,6 +1,5 @@
 //! Runs replicas on one target, and tries again those whose failure has a remedy.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -58,6 +57,8 @@ pub(super) struct Variant {
     pub audit: bool,
     pub census: bool,
     pub rooms: Rooms,
+    /// Draws the inputs, records them as its outputs, and does nothing else.
+    pub inputs_only: bool,
 }
 
 /// The outcome of jobs whose programs may number their faults differently.
@@ -80,12 +81,26 @@ impl Totals {
         self.outcome.failures.iter().map(|(&place, failure)| (&self.faults[place as usize], failure))
     }
 
+    /// Adds the totals of later replicas.
+    pub fn absorb(&mut self, later: Self) {
+        let Self { mut outcome, faults, variant, displaced } = later;
+        for (place, failure) in std::mem::take(&mut outcome.failures) {
+            self.add_failure(faults[place as usize].clone(), &failure);
+        }
+        self.outcome.merge(outcome);
+        self.variant = Variant { stiff: self.variant.stiff || variant.stiff, ..variant };
+        self.displaced += displaced;
+    }
+
+    /// Leaves out its chunks: nothing is tried again from here on, and the set would grow with the run.
+    pub fn add_failure(&mut self, fault: Fault, failure: &Failure) {
+        let (place, _) = self.faults.insert_full(fault);
+        self.outcome.add_failures(place as u32, failure.count, failure.first, failure.position);
+    }
+
     fn add(&mut self, mut outcome: Outcome, lowered: &Lowered) {
-        let by_status = std::mem::take(&mut outcome.failures);
-        for (status, failure) in by_status {
-            let (place, _) = self.faults.insert_full(fault(lowered, status).clone());
-            // Nothing is tried again from here on, and the set would grow with the run.
-            outcome.failures.insert(place as u32, Failure { chunks: BTreeSet::new(), ..failure });
+        for (status, failure) in std::mem::take(&mut outcome.failures) {
+            self.add_failure(fault(lowered, status).clone(), &failure);
         }
         self.outcome.merge(outcome);
     }
@@ -110,6 +125,8 @@ pub(super) struct Order<'a> {
     pub layout: &'a Layout,
     /// So many of the first replicas come back whole.
     pub samples: u64,
+    /// Whether every replica's status and outputs come back.
+    pub blocks: bool,
 }
 
 impl Study<'_> {
@@ -134,7 +151,8 @@ impl Study<'_> {
     pub(super) fn sample(self, target: &Target, variant: Variant, replicas: Replicas) -> Result<Totals, Error> {
         let layout = Layout::plain(shape(&self.lowered(target.precision, variant)?.program));
         let samples = replicas.len();
-        let totals = self.silent().execute(&Order { target, replicas, layout: &layout, samples }, variant)?;
+        let totals =
+            self.silent().execute(&Order { target, replicas, layout: &layout, samples, blocks: false }, variant)?;
         match totals.outcome.fault {
             Some(fault) => Err(fault.into()),
             None if totals.outcome.replicas < samples => Err(Error::Interrupted(None)),
@@ -162,6 +180,7 @@ impl Study<'_> {
             replicas: order.replicas.slice(places.clone()),
             layout: order.layout,
             samples: order.samples.clamp(places.start, places.end) - places.start,
+            blocks: order.blocks,
             pause_after: None,
             monitor: Monitor { progress: Some(&progress), ..self.monitor },
         };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::float::Float;
-use crate::backend::{Job, Outcome, Sample};
+use crate::backend::{Block, Job, Outcome, Sample};
 use crate::ir::status;
 use crate::stats::Counts;
 
@@ -64,6 +64,10 @@ impl<F: Float> Chunk<F> {
             status: self.statuses[slot],
             cells: columns().map(|column| column[slot].into()).collect(),
         }));
+        if job.blocks {
+            let outputs = &self.table[..job.layout.shape().outputs * self.statuses.len()];
+            outcome.blocks.push(Block { values: outputs.iter().map(|&x| x.into()).collect(), statuses: self.statuses });
+        }
         outcome
     }
 }

@@ -4,7 +4,7 @@ use wgpu::{Buffer, CommandEncoder, MapMode};
 
 use super::columns::Columns;
 use super::workspace::readable;
-use crate::backend::{DeviceError, Outcome, Replicas, Sample};
+use crate::backend::{Block, DeviceError, Outcome, Replicas, Sample};
 use crate::ir::status;
 
 /// The first slots of some columns of a table. It can be read once its submission is done.
@@ -68,6 +68,17 @@ impl Excerpt {
                 }
             }
         })
+    }
+
+    /// Of the table of outputs, with an excerpt of the statuses.
+    pub fn block(&self, statuses: &Self, real_bytes: u64) -> Result<Block, DeviceError> {
+        let mut block = Block { statuses: Vec::new(), values: Vec::with_capacity(self.columns * self.slots) };
+        statuses.read::<u32>(|_, column| block.statuses = column.to_vec())?;
+        match real_bytes {
+            4 => self.read::<f32>(|_, column| block.values.extend(column.iter().copied().map(f64::from)))?,
+            _ => self.read::<f64>(|_, column| block.values.extend(column))?,
+        }
+        Ok(block)
     }
 
     /// Of the state's control columns: notes every failed replica.

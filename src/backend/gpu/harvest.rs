@@ -30,6 +30,8 @@ struct Requested {
     /// Parts of the samples, and the first cell of each.
     cells: Vec<(Excerpt, usize)>,
     statuses: Option<Excerpt>,
+    /// All the outputs, and all the statuses.
+    block: Option<(Excerpt, Excerpt)>,
     conclusion: Option<Readback>,
     failures: Option<Excerpt>,
 }
@@ -84,6 +86,10 @@ impl<'a> Harvest<'a> {
         let outputs = self.sample(encoder, self.cells(&workspace.outputs), self.run.kernel.footprint.outputs);
         self.requested.cells.extend(outputs.map(|outputs| (outputs, 0)));
         self.requested.statuses = self.sample(encoder, self.state(workspace), Columns::ROW + 1);
+        self.requested.block = self.run.job.blocks.then(|| {
+            let outputs = self.cells(&workspace.outputs).excerpt(encoder, self.run.kernel.footprint.outputs, self.len);
+            (outputs, self.state(workspace).excerpt(encoder, Columns::STATUS + 1, self.len))
+        });
     }
 
     pub fn request_failures(&mut self, encoder: &mut CommandEncoder, workspace: &Workspace) {
@@ -99,7 +105,7 @@ impl<'a> Harvest<'a> {
     }
 
     pub fn collect(&mut self, replicas: &Replicas) -> Result<(), DeviceError> {
-        let Requested { cells, statuses, conclusion, failures } = std::mem::take(&mut self.requested);
+        let Requested { cells, statuses, block, conclusion, failures } = std::mem::take(&mut self.requested);
         let each = &self.run.kernel.footprint;
         for (cells, first_cell) in cells {
             cells.fill_cells(&mut self.samples, first_cell, each.real)?;
@@ -118,6 +124,9 @@ impl<'a> Harvest<'a> {
                 failures: Default::default(),
                 summary: reduced.summary,
                 samples: std::mem::take(&mut self.samples),
+                blocks: Vec::from_iter(
+                    block.map(|(outputs, statuses)| outputs.block(&statuses, each.real)).transpose()?,
+                ),
                 fault: None,
             });
         }

@@ -157,8 +157,14 @@ fn an_interrupt_leaves_an_unbroken_prefix() {
         };
         let monitor = Monitor { progress: Some(&progress), interrupt: Some(&interrupt) };
         let layout = plain_layout(&program);
-        let job =
-            Job { replicas: Replicas::Range(0..1 << 40), layout: &layout, samples: 9, pause_after: None, monitor };
+        let job = Job {
+            replicas: Replicas::Range(0..1 << 40),
+            layout: &layout,
+            samples: 9,
+            blocks: false,
+            pause_after: None,
+            monitor,
+        };
         let outcome = (on.compile)(&program).run(&job);
         check_walk(&on.name, &outcome, &(0..outcome.replicas).collect::<Vec<_>>(), 3);
         assert!(reports.lock().unwrap().is_sorted(), "{}", on.name);

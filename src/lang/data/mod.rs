@@ -63,6 +63,17 @@ pub(crate) struct DataFile {
     pub hash: u64,
 }
 
+impl DataFile {
+    fn hash(length: u64, checksum: u32) -> u64 {
+        length << 32 | u64::from(checksum)
+    }
+
+    /// Whether this is what was read.
+    pub fn is(&self, bytes: &[u8]) -> bool {
+        self.hash == Self::hash(bytes.len() as u64, crc32fast::hash(bytes))
+    }
+}
+
 /// A cursor over the rows of data in a file.
 pub(crate) struct Rows {
     records: Records<Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::DataError;
+use super::{DataError, DataFile};
 
 /// Past this, a quote was left open or the file is no table.
 const LONGEST_RECORD: usize = 64 << 20;
@@ -70,7 +70,7 @@ impl<R: Read> Records<R> {
 
     pub fn hash(&self) -> u64 {
         let feed = self.reader.get_ref();
-        feed.length << 32 | u64::from(feed.checksum.clone().finalize())
+        DataFile::hash(feed.length, feed.checksum.clone().finalize())
     }
 }
 

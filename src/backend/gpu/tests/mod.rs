@@ -32,7 +32,14 @@ fn layout(program: &Program) -> Layout {
 }
 
 fn job(layout: &Layout, replicas: u64) -> Job<'_> {
-    Job { replicas: Replicas::Range(0..replicas), layout, samples: 0, pause_after: None, monitor: Monitor::default() }
+    Job {
+        replicas: Replicas::Range(0..replicas),
+        layout,
+        samples: 0,
+        blocks: false,
+        pause_after: None,
+        monitor: Monitor::default(),
+    }
 }
 
 /// Runs so many replicas, and brings them all back whole.

@@ -1,0 +1,47 @@
+//! All that a model was made from, so that `merge` can make it again on a machine that has none of its files.
+
+use serde::{Deserialize, Serialize};
+
+use crate::lang::data::DataFile;
+use crate::lang::{Bundle, Model, Overrides};
+use crate::study::Error;
+
+/// A saved file holds it as JSON, under these names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recipe {
+    file: String,
+    pub text: String,
+    pub set: Vec<String>,
+    pub with: Vec<String>,
+    pub change: Vec<String>,
+    /// In the order in which the model reads them.
+    pub data: Vec<Data>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Data {
+    pub file: String,
+    pub text: String,
+}
+
+impl Recipe {
+    pub fn of(model: &Model) -> Result<Self, Error> {
+        let Bundle { file_name, text, files } = model.bundle()?;
+        let Overrides { set, with, changes } = model.sources.overrides();
+        let data = |read: &DataFile| {
+            let file = read.path.to_string_lossy().into_owned();
+            match str::from_utf8(&files[&read.path]) {
+                Ok(text) if read.is(text.as_bytes()) => Ok(Data { file, text: text.to_owned() }),
+                _ => Err(Error::Input(format!("`{file}` has changed since the model was read\n  = load it again"))),
+            }
+        };
+        let data = model.files.iter().map(data).collect::<Result<_, _>>()?;
+        Ok(Self { file: file_name, text, set, with, change: changes, data })
+    }
+
+    pub fn model(&self) -> Result<Model, Error> {
+        let Self { file, text, set, with, change, data } = self.clone();
+        let files = data.into_iter().map(|data| (data.file.into(), data.text.as_bytes().into())).collect();
+        Ok(Bundle { file_name: file, text, files }.parse(&Overrides { set, with, changes: change })?)
+    }
+}

@@ -1,0 +1,114 @@
+//! Between the totals of a run and the shard that keeps them.
+
+use super::{Definition, Head, Part, Shard};
+use crate::backend::{Failure, Outcome, Sample};
+use crate::ir::Precision;
+use crate::lang::source::Span;
+use crate::lower::{Cause, Fault};
+use crate::stats::Summary;
+use crate::stored::{Stored, stored};
+use crate::study::results::{Reasons, Warning};
+use crate::study::run::Finished;
+use crate::study::runner::{Totals, Variant, shape};
+use crate::study::samples::Bookmark;
+use crate::study::{Error, Study};
+
+/// The part of the file that is binary.
+struct State {
+    stopped: u64,
+    steps: u64,
+    stiff: bool,
+    failures: Vec<Failed>,
+    paths: Vec<Sample>,
+    summary: Summary,
+}
+
+/// The cause is kept in words, so that the file does not depend on how causes are numbered.
+struct Failed {
+    cause: String,
+    span: Span,
+    count: u64,
+    first: u64,
+    position: f64,
+}
+
+stored!(State { stopped, steps, stiff, failures, paths, summary });
+stored!(Failed { cause, span, count, first, position });
+stored!(Span { source, start, end });
+stored!(Sample { replica, status, cells });
+
+impl Shard {
+    pub(in crate::study) fn new(study: Definition, part: Part, run: &Finished, samples: Option<Bookmark>) -> Self {
+        let Finished { choice, totals, .. } = run;
+        let Outcome { replicas, stopped, steps, .. } = totals.outcome;
+        let failed = |(fault, &Failure { count, first, position, .. }): (&Fault, _)| Failed {
+            cause: fault.cause.to_string(),
+            span: fault.span,
+            count,
+            first,
+            position,
+        };
+        let (failures, paths) = (totals.failures().map(failed).collect(), totals.outcome.samples.clone());
+        let (summary, mut state) = (totals.outcome.summary.clone(), Vec::new());
+        State { stopped, steps, stiff: totals.variant.stiff, failures, paths, summary }.put(&mut state);
+
+        let Reasons { backend, precision, draw } = choice.reasons.clone();
+        let head = Head {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            first: part.range(study.options.replicas).start,
+            study,
+            shard: part,
+            replicas,
+            complete: run.is_complete,
+            backend: choice.target.backend(),
+            device: choice.target.device(),
+            precision: choice.target.precision,
+            draw: choice.target.draw,
+            reasons: [backend, precision, draw],
+            warnings: choice.warnings.iter().map(|found| (found.message.clone(), found.advice.clone())).collect(),
+            seconds: run.earlier_seconds + run.began.elapsed().as_secs_f64(),
+            samples,
+        };
+        Self { name: format!("shard {part}"), head, state }
+    }
+
+    pub(in crate::study) fn reasons(&self) -> Reasons {
+        let [backend, precision, draw] = self.head.reasons.clone();
+        Reasons { backend, precision, draw }
+    }
+
+    pub(in crate::study) fn seconds(&self) -> f64 {
+        self.head.seconds
+    }
+
+    pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.head.warnings.iter().cloned().map(|(message, advice)| Warning { message, advice })
+    }
+}
+
+impl Study<'_> {
+    /// The totals that a shard of this study holds, under the plan that it holds.
+    pub(in crate::study) fn restore(self, shard: &Shard) -> Result<Totals, Error> {
+        let Shard { name, head, state } = shard;
+        let state = State::take(&mut &state[..]).ok_or_else(|| Error::Input(format!("{name} is damaged")))?;
+        let variant = Variant { stiff: state.stiff, ..Variant::default() };
+        let lowered = self.lowered(Precision::F64, variant)?;
+        if state.summary.layout().shape() != shape(&lowered.program) {
+            let version = &head.version;
+            return Err(Error::Input(format!("{name} records other values than this release\n  = use {version}")));
+        }
+        let mut totals = Totals::empty(state.summary.layout(), variant);
+        // A cause that is only words is not looked into further, as it could not be without the replica's inputs.
+        let lacks_inputs = head.study.options.inputs.is_some() && self.options.inputs.is_none();
+        let faults = if lacks_inputs { &[] } else { &lowered.faults[..] };
+        for Failed { cause, span, count, first, position } in state.failures {
+            let known = faults.iter().map(|fault| &fault.cause).find(|known| known.to_string() == cause);
+            let fault = Fault { cause: known.cloned().unwrap_or(Cause::Asked(cause)), span };
+            totals.add_failure(fault, &Failure { count, first, position, chunks: Default::default() });
+        }
+        let outcome = &mut totals.outcome;
+        (outcome.replicas, outcome.stopped, outcome.steps) = (head.replicas, state.stopped, state.steps);
+        (outcome.samples, outcome.summary) = (state.paths, state.summary);
+        Ok(totals)
+    }
+}
