@@ -81,6 +81,11 @@ pub enum Command {
         study: StudyArgs,
     },
 
+    /// Show one replica's inputs, events and trajectory, on the CPU reference
+    #[command(mut_args(hide_what_replay_ignores))]
+    #[command(after_help = "Example:\n  grapeshot replay call_centre --replica 4711")]
+    Replay(Replay),
+
     /// Time whole jobs, from the seed to the finished statistics
     #[command(after_help = "Examples:\n  grapeshot bench\n  grapeshot bench cannon -n 2^20 --backend gpu")]
     Bench {
@@ -139,6 +144,26 @@ pub struct Ensemble {
     pub paths: u64,
     #[command(flatten)]
     pub study: StudyArgs,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A .shot file, or the name of a built-in model
+    pub model: PathBuf,
+    /// The replica's number, from 0
+    #[arg(long, value_name = "K", allow_negative_numbers = true, value_parser = count::parse::<u64>)]
+    pub replica: u64,
+    /// Write result.json and the plots to this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub study: StudyArgs,
+}
+
+/// They are accepted all the same, so that the command of a run needs little editing.
+fn hide_what_replay_ignores(option: clap::Arg) -> clap::Arg {
+    let is_ignored = option.get_help_heading() == Some("Machine") || option.get_id() == "allow_failures";
+    option.hide(is_ignored)
 }
 
 /// Clap would take a bare `Option` for an argument that may be missing.

@@ -27,6 +27,7 @@ pub fn dispatch(command: Command) -> Result<(), Trouble> {
         Command::Models { name, json } => models(name.as_deref(), json),
         Command::Devices { json } => devices(json),
         Command::Verify { model, study } => verify(&model, &study),
+        Command::Replay(arguments) => super::replay::replay(&arguments),
         Command::Bench { models, study } => bench(models, &study),
     }
 }

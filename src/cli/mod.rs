@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod count;
 mod progress;
+mod replay;
 mod run;
 mod terminal;
 mod watch;
@@ -41,6 +42,8 @@ enum Trouble {
     Disagreement(CheckKind),
     #[error("{0} replicas failed\n  = `grapeshot run` says why, and `--allow-failures` accepts the survivors")]
     FailedInVerify(String),
+    #[error("replica {} failed: {}", .0.replica, .0.cause)]
+    FailedInReplay(crate::results::Failure),
 }
 
 impl Trouble {
@@ -51,7 +54,7 @@ impl Trouble {
             | Self::Terminal(_)
             | Self::Disagreement(_) => 1,
             Self::Study(Error::Model(_) | Error::Input(_)) => 2,
-            Self::Study(Error::Failed(_)) | Self::FailedInVerify(_) => 3,
+            Self::Study(Error::Failed(_)) | Self::FailedInVerify(_) | Self::FailedInReplay(_) => 3,
             Self::Study(Error::Interrupted(_)) => 130,
         }
     }
@@ -60,7 +63,9 @@ impl Trouble {
 fn advice(failed: CheckKind) -> &'static str {
     match failed {
         CheckKind::Backend => "the back end differs from the reference: try `--precision f64`, or `--backend cpu`",
-        CheckKind::Step => "the result depends on the step: use a smaller `dt` or `rtol`, or a method of higher order",
+        CheckKind::Step => {
+            "the result depends on the step: use a smaller `dt`, `rtol` or `clock fixed`, or a method of higher order"
+        }
         CheckKind::Noise => "the replicas are not alike and independent, so `se` misleads: look at uses of `replica`",
     }
 }

@@ -6,6 +6,7 @@ use super::Trouble;
 use super::args::{Ensemble, Merge, Run};
 use super::commands::show;
 use super::progress::monitored;
+use super::replay::advised;
 use super::terminal::{print, sketches, warn};
 use crate::report::{self, Folder};
 use crate::{Engine, Error, Keep, Results, SamplesTo, Shard};
@@ -22,6 +23,8 @@ pub fn run(arguments: &Run) -> Result<(), Trouble> {
     let (save, samples) = (save.as_deref(), samples.as_deref().map(SamplesTo::File));
     let keep = Keep { shard: shard.unwrap_or_default(), save, samples };
     let outcome = monitored(&Engine::new(), &model, &options, |study| study.run_with(keep));
+    let outcome =
+        advised(outcome, |replica| report::replay_command(path, &model, &study.overrides(), &options, replica));
 
     let shard = shard.map_or(String::new(), |part| format!(" --shard {part}"));
     present(outcome, study.json, folder, Some(&(report::command(path, &study.overrides(), &options) + &shard)))

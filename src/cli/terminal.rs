@@ -28,6 +28,10 @@ pub fn fit_sketches(outline: &crate::Outline) -> String {
     report::plot::fit_sketches(outline, plot_columns(), in_colour(&io::stdout()))
 }
 
+pub fn replay_sketches(replay: &crate::Replay) -> String {
+    report::plot::printed(report::plot::replay_figures(replay), plot_columns(), in_colour(&io::stdout()))
+}
+
 fn plot_columns() -> u16 {
     let size = io::stdout().is_terminal().then(ratatui::crossterm::terminal::size).and_then(Result::ok);
     let columns = size.map(|(columns, _)| columns).filter(|&columns| columns > 0).unwrap_or(PLOT_COLUMNS);
@@ -35,7 +39,7 @@ fn plot_columns() -> u16 {
 }
 
 pub fn warn(warnings: &[Warning]) {
-    for Warning { message, advice } in warnings {
+    for Warning { message, advice, .. } in warnings {
         let advice = advice.as_ref().map_or(String::new(), |advice| format!("\n  = {advice}"));
         say(&format!("{}: {message}{advice}", label("warning", YELLOW)));
     }

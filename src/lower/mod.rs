@@ -8,6 +8,7 @@ mod extension;
 mod fault;
 mod handler;
 mod inputs;
+mod journal;
 mod method;
 mod observe;
 mod points;
@@ -19,6 +20,7 @@ mod tests;
 pub use events::MOST_ROOM;
 pub use fault::{Cause, Fault};
 pub use inputs::lower_inputs;
+pub use journal::{Entry, JournalPlan};
 pub use points::{MOST_POINTS, POINT_SHIFT};
 pub use random::{Crossed, Design, Factor, Mix, SCRAMBLES, Sampling, member_of, scramble_of};
 
@@ -29,6 +31,7 @@ use crate::lang::{Model, ModelError};
 use clock::Driver;
 use events::Lookout;
 use extension::Extended;
+use journal::Journal;
 use observe::Rows;
 use replica::Replica;
 
@@ -57,6 +60,8 @@ pub struct Settings {
     pub audit: bool,
     /// Adds [`Gauge::MostHeld`] for each container.
     pub census: bool,
+    /// Records what the replica did in place of its traces, as [`JournalPlan`] lays it out.
+    pub journal: bool,
 }
 
 impl Settings {
@@ -108,18 +113,24 @@ impl Lowered {
 
 pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> {
     settings.design.check(model)?;
+    let plan = settings.journal.then(|| JournalPlan::of(model));
     let Extended { model, gatherers, hazards, drifts } = Extended::new(model);
     let builder = Builder::new(settings.precision);
 
     builder.begin();
     let mut replica = Replica::new(&builder, &model, settings, gatherers);
+    replica.journal = plan.map(|plan| Journal::new(&builder, plan));
     replica.initialise();
     let (rows, lookout) = (Rows::new(&replica), Lookout::new(&replica, &hazards));
     let driver = Driver::start(&lookout, &rows, drifts)?;
+    let journal = replica.journal.as_ref().inspect(|journal| journal.open(&replica));
     let init = builder.end();
 
     let before_pass = builder.size();
-    let pass = builder.block(|| driver.pass());
+    let pass = builder.block(|| match journal {
+        Some(journal) => journal.pass(&replica, || driver.pass_to(&replica)),
+        None => driver.pass(),
+    });
     let operations_per_step = (builder.size() - before_pass) as u64;
 
     builder.begin();
@@ -140,12 +151,12 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         pass,
         finish,
         status: replica.status,
-        row: rows.row,
+        row: journal.map_or(rows.row, |journal| journal.row),
         steps: replica.steps,
         position: replica.failed_at,
         outputs: (model.outputs.len() + gauges.len()) as u32,
-        series: model.traces.len() as u32,
-        rows: rows.count(),
+        series: journal.map_or(model.traces.len() as u32, |_| journal::SERIES),
+        rows: journal.map_or(rows.count(), |journal| journal.plan.rows()),
     });
     let lowered = Lowered {
         columns: replica.points.columns(&program.tables),

@@ -104,7 +104,7 @@ impl<'p> Rows<'p> {
         let (values, troubles): (Vec<_>, Vec<_>) = observed.unzip();
         replica.fail(troubles.into_iter().collect(), point.distance());
         builder.when(replica.is_sound(), || {
-            for (value, series) in values.into_iter().zip(0..) {
+            for (value, series) in values.into_iter().zip(0..).filter(|_| replica.journal.is_none()) {
                 builder.record(series, value);
             }
             self.row.set(row + 1);

@@ -11,6 +11,7 @@ use super::clock::TimeVar;
 use super::events::Store;
 use super::expr::{Analysis, Lookup, Value, statements};
 use super::fault::{Cause, Faults, Trouble};
+use super::journal::Journal;
 use super::points::Points;
 use super::random::{Factor, Generator, Origins};
 use crate::ir::{Bool, Builder, Int, Real, Scalar, Shared, Term, Var, status};
@@ -73,6 +74,7 @@ pub struct Replica<'p> {
     pub continuous: Vec<usize>,
     pub slots: Vec<Option<usize>>,
     pub lookups: RefCell<FxHashMap<(usize, u64), Lookup<'p>>>,
+    pub journal: Option<Journal<'p>>,
     stores: Vec<Store<'p>>,
     inputs: Vec<Settled<'p, f64>>,
     kept: FxHashMap<ExprId, Kept<'p>>,
@@ -107,6 +109,7 @@ impl<'p> Replica<'p> {
             slots: (0..model.states.len()).map(|state| continuous.binary_search(&state).ok()).collect(),
             continuous,
             lookups: RefCell::default(),
+            journal: None,
             stores: Vec::new(),
             inputs: Vec::new(),
             kept: FxHashMap::default(),

@@ -29,6 +29,7 @@ fn settings(precision: Precision, replicas: u64) -> Settings {
         rooms: vec![64; 8],
         audit,
         census: false,
+        journal: false,
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::{Inputs, Options, Overrides, Sampling};
+use crate::{Inputs, Model, Options, Overrides, Sampling};
 
 /// The `grapeshot run` command with these options, quoted for a POSIX shell. `model` is a path or a built-in name.
 ///
@@ -16,11 +16,35 @@ use crate::{Inputs, Options, Overrides, Sampling};
 /// assert_eq!(command, "grapeshot run cannon -n 100000 --seed 1 --with 'trace xdot'");
 /// ```
 pub fn command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options) -> String {
+    let Options { replicas, seed, .. } = options;
+    format!("grapeshot run {} -n {replicas} --seed {seed}{}", model_word(model.as_ref()), rest(overrides, options))
+}
+
+/// The `grapeshot replay` command for one replica of a run, with only the options that bear on it.
+pub(crate) fn replay_command(path: &Path, model: &Model, overrides: &Overrides, run: &Options, replica: u64) -> String {
+    let mut command = format!("grapeshot replay {} --replica {replica}", model_word(path));
+    if model.uses_replicas() {
+        command += &format!(" -n {}", run.replicas);
+    }
+    if run.seed != Options::default().seed {
+        command += &format!(" --seed {}", run.seed);
+    }
+    let (max_steps, sampling, inputs) = (run.max_steps, run.sampling, run.inputs.clone());
+    command + &rest(overrides, &Options { max_steps, sampling, inputs, ..Options::default() })
+}
+
+fn model_word(model: &Path) -> String {
+    let model = model.to_string_lossy();
+    quoted(&if model.starts_with('-') { format!("./{model}") } else { model.into_owned() })
+}
+
+/// All but `-n` and `--seed`.
+fn rest(overrides: &Overrides, options: &Options) -> String {
     // Naming every field keeps a new option from being forgotten here.
     let Overrides { set, with, changes } = overrides;
     let Options {
-        replicas,
-        seed,
+        replicas: _,
+        seed: _,
         sampling,
         inputs,
         backend,
@@ -33,9 +57,7 @@ pub fn command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options
         target_se,
     } = options;
 
-    let model = model.as_ref().to_string_lossy();
-    let model = if model.starts_with('-') { format!("./{model}") } else { model.into_owned() };
-    let mut command = format!("grapeshot run {} -n {replicas} --seed {seed}", quoted(&model));
+    let mut command = String::new();
     let values = [
         ("set", set.clone()),
         ("with", with.clone()),

@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use super::csv::SHEETS;
 use super::html::{MOST_FIGURES, html};
 use super::json;
-use super::plot::{Figure, figures};
+use super::plot::{Figure, figures, replay_figures};
 use crate::files::{self, scratch};
-use crate::{Error, Results};
+use crate::{Error, Replay, Results};
 
 const JSON: &str = "result.json";
 const PAGE: &str = "report.html";
@@ -85,13 +85,26 @@ impl Folder {
         for sheet in SHEETS.iter().filter(|sheet| (sheet.applies)(results)) {
             self.replace(sheet.name, |file| sheet.write(results, file))?;
         }
-        let figures: Vec<Figure> = figures(results).take(MOST_FIGURES).collect();
+        self.draw(figures(results))?;
+        self.replace(PAGE, |file| file.write_all(html(results, command).as_bytes()))
+    }
+
+    /// Writes one replica's `result.json`, and a plot of each state that changes.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn write_replay(&self, replay: &Replay) -> io::Result<()> {
+        self.replace(JSON, |file| file.write_all(json(replay).as_bytes()))?;
+        self.draw(replay_figures(replay))
+    }
+
+    fn draw(&self, figures: impl Iterator<Item = Figure>) -> io::Result<()> {
+        let figures: Vec<Figure> = figures.take(MOST_FIGURES).collect();
         let stems = stems(figures.iter().map(|figure| &figure.name[..]));
         figures.par_iter().zip(stems).try_for_each(|(figure, stem)| {
             self.replace(&format!("{stem}.svg"), |file| file.write_all(figure.svg().as_bytes()))?;
             self.replace(&format!("{stem}.png"), |file| file.write_all(&figure.png()))
-        })?;
-        self.replace(PAGE, |file| file.write_all(html(results, command).as_bytes()))
+        })
     }
 
     fn replace(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

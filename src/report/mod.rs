@@ -8,9 +8,11 @@ mod folder;
 mod html;
 mod json;
 pub(crate) mod plot;
+mod replay;
 pub(crate) mod table;
 
 pub use command::command;
+pub(crate) use command::replay_command;
 pub use folder::Folder;
 pub use html::html;
 pub use json::json;

@@ -6,7 +6,7 @@ use std::iter::once;
 use comfy_table::{CellAlignment, presets};
 
 use crate::digits::{count, duration, short, significant, within};
-use crate::results::{Backend, Density, Draw, Output, Results, TestKind, Trace};
+use crate::results::{Backend, Density, Draw, Output, Results, TestKind, TimeAxis, Trace};
 use crate::{Adapter, BUILT_IN, Benchmark, CheckKind, Fit, Outline, Precision, Verification};
 
 /// A trace is listed at so many of its times.
@@ -26,7 +26,7 @@ pub(super) struct Table {
 }
 
 /// A column that is empty in every row is left out.
-fn table(header: &[&str], words: usize, rows: impl IntoIterator<Item = Row>) -> Table {
+pub(super) fn table(header: &[&str], words: usize, rows: impl IntoIterator<Item = Row>) -> Table {
     let rows: Vec<Row> = rows.into_iter().collect();
     let used: Vec<usize> = (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
     Table {
@@ -55,7 +55,7 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 /// The paragraphs that are not empty, with a blank line between them.
-fn page(paragraphs: impl IntoIterator<Item = String>) -> String {
+pub(super) fn page(paragraphs: impl IntoIterator<Item = String>) -> String {
     paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
 }
 
@@ -84,8 +84,8 @@ impl Display for Results {
     }
 }
 
-pub(super) fn statistics(results: &Results) -> [Table; 8] {
-    [means, percentiles, shapes, correlations, regressions, tests, densities, traces].map(|part| part(results))
+pub(super) fn statistics(results: &Results) -> [Table; 9] {
+    [means, percentiles, shapes, correlations, regressions, tests, densities, traces, clock].map(|part| part(results))
 }
 
 fn heading(results: &Results) -> String {
@@ -96,8 +96,11 @@ fn heading(results: &Results) -> String {
     for (n, what) in [(results.stopped, "stopped"), (results.failed, "failed")].into_iter().filter(|(n, _)| *n > 0) {
         counts += &format!(", {} {what}", count(n));
     }
-    let steps =
-        results.method.as_ref().map_or(String::new(), |method| format!("{} steps of {method} ", count(results.steps)));
+    let steps = match &results.method {
+        Some(method) => format!("{} steps of {method} ", count(results.steps)),
+        None if results.steps > 0 => format!("{} events ", count(results.steps)),
+        None => String::new(),
+    };
     let (precision, took) = (precision(results.precision), duration(results.timing.total_s));
     let drawn = if results.draw == Draw::Host { "drawn on the host" } else { "drawn on the GPU" };
     let reasons = &results.reasons;
@@ -223,11 +226,23 @@ fn densities(results: &Results) -> Table {
     table(&["density", "kernel", "width", "highest at"], 2, rows)
 }
 
-fn traces(results: &Results) -> Table {
-    let time = results.time.as_ref().map_or(String::new(), |time| match &time.unit {
+fn clock(results: &Results) -> Table {
+    let rows = results.clock.iter().map(|clock| {
+        let grouped = if clock.grouped.is_nan() { short(f64::NAN) } else { format!("{:.1}%", 100.0 * clock.grouped) };
+        vec!["fixed".to_owned(), short(clock.interval), significant(clock.mean_gap, 3), grouped]
+    });
+    table(&["clock", "interval", "mean gap between events", "grouped"], 1, rows)
+}
+
+pub(super) fn time_label(time: Option<&TimeAxis>) -> String {
+    time.map_or(String::new(), |time| match &time.unit {
         Some(unit) => format!("{} ({})", time.name, printable(unit)),
         None => time.name.clone(),
-    });
+    })
+}
+
+fn traces(results: &Results) -> Table {
+    let time = time_label(results.time.as_ref());
     let all_count = results.traces.values().flat_map(|trace| &trace.n).all(|&n| n == results.replicas);
     let row = |name: &str, trace: &Trace, i: usize| {
         let n = if all_count { String::new() } else { count(trace.n[i]) };

@@ -108,7 +108,7 @@ impl<'a> Study<'a> {
 
     pub(super) fn lowered(self, precision: Precision, variant: Variant) -> Result<Arc<Lowered>, Error> {
         let key = self.key(precision, variant);
-        let Variant { refined, careful, stiff, audit, census, .. } = variant;
+        let Variant { refined, careful, stiff, audit, census, journal, .. } = variant;
         let rooms = variant.rooms.each(self.model);
         let ProgramKey { seed, replicas, max_steps, .. } = key;
         let settings = Settings {
@@ -123,6 +123,7 @@ impl<'a> Study<'a> {
             rooms,
             audit,
             census,
+            journal,
         };
         let lower = if variant.inputs_only { lower_inputs } else { lower };
         let make = || Ok::<_, Error>(Arc::new(lower(self.model, &settings)?));

@@ -43,7 +43,7 @@ impl Study<'_> {
             cause: fault.cause.to_string(),
             count: failure.count,
             replica: failure.first,
-            time: self.model.time.as_ref().map_or(0.0, |time| time.at(failure.position)),
+            time: self.model.time_at(failure.position),
             line: sources.line(fault.span),
             file: sources.name(fault.span.source).to_owned(),
         }

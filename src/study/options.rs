@@ -65,7 +65,7 @@ impl Options {
     /// The command line's cap on the replicas under `--target-se`, unless `-n` gives one.
     pub const CAP: u64 = 1_000_000_000;
     /// Past this, replicas' numbers are no longer exact in f64.
-    const MOST_REPLICAS: u64 = 1 << 53;
+    pub(super) const MOST_REPLICAS: u64 = 1 << 53;
 
     pub(super) fn check(&self) -> Result<(), Error> {
         let on_cpu = self.backend == Some(Backend::Cpu);

@@ -59,6 +59,8 @@ pub struct Results {
     pub warnings: Vec<Warning>,
     /// The model's time variable, if it has one.
     pub time: Option<TimeAxis>,
+    /// How well the interval of `clock fixed` suits the events.
+    pub clock: Option<Clock>,
     /// The statistics of each output, in the model's order.
     pub outputs: IndexMap<String, Output>,
     /// Pearson's coefficient for each pair of different outputs, in both orders.
@@ -145,11 +147,13 @@ pub struct Warning {
     pub message: String,
     /// What to do about it.
     pub advice: Option<String>,
+    /// The failed replica that [`Study::replay`](crate::Study::replay) would explain.
+    pub replica: Option<u64>,
 }
 
 impl Warning {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), advice: None }
+        Self { message: message.into(), advice: None, replica: None }
     }
 
     pub(crate) fn advise(self, advice: impl Into<String>) -> Self {
@@ -168,6 +172,18 @@ impl Serialize for Warning {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// The events of all replicas, under `clock fixed`.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Clock {
+    /// The clock's interval.
+    pub interval: f64,
+    /// The time that passed, over the number of events.
+    pub mean_gap: f64,
+    /// The share of the events that ran at the same edge as another.
+    pub grouped: f64,
 }
 
 /// The independent variable.

@@ -94,7 +94,7 @@ impl Study<'_> {
             let (values, other_values) = (distinct(reference, cell), distinct(other, cell));
             let se = comparison.final_se(cell, replicas);
             // Values rounded to a coarse grid keep their mean and sd, but not their quantiles.
-            if se > 0.0 && comparison.rms(cell) > se && 8 * other_values < 7 * values {
+            if se > 0.0 && comparison.rms(cell) > se && merges(values, other_values) {
                 return Ok(Verdict::Differs(format!("is too coarse for the spread of `{}`", output.name)));
             }
             // An output that jumps shows no rounding at all until a replica falls on the other side of a jump.
@@ -137,6 +137,13 @@ impl Outlier {
     fn harmless(&self) -> f64 {
         2.0 * SHARE * (self.statistics.n as f64).sqrt()
     }
+}
+
+/// Whether fewer distinct values are no chance. Replicas whose events were reordered give other counts than the
+/// reference, and more or fewer different ones.
+fn merges(values: usize, other_values: usize) -> bool {
+    let lost = values.saturating_sub(other_values);
+    8 * lost > values && lost * lost > 4 * values
 }
 
 fn fails_alone(sample: &Sample) -> String {

@@ -117,9 +117,9 @@ impl Study<'_> {
             return self.pilot_alone(&survey, &pilot);
         }
         let main_run = || self.main_run(course, &pilot, choice);
-        let (finished, warning) = match self.model.has_fixed_step() {
-            true => together(main_run, || self.coarse_step(&pilot)),
-            false => (main_run(), Ok(None)),
+        let (finished, warning) = match self.model.has_fixed_step() || !self.model.tables.is_empty() {
+            true => together(main_run, || self.second_looks(&pilot)),
+            false => (main_run(), Ok(Vec::new())),
         };
         let mut finished = finished?;
         match warning {
@@ -134,7 +134,7 @@ impl Study<'_> {
         Ok(finished)
     }
 
-    fn ends_if_pilot_fails(self, survey: &Survey) -> bool {
+    pub(super) fn ends_if_pilot_fails(self, survey: &Survey) -> bool {
         !self.options.allow_failures && survey.replicas().len() < self.options.replicas
     }
 
@@ -234,6 +234,7 @@ impl Study<'_> {
             timing: Timing::default(),
             warnings,
             time: model.time.as_ref().map(|time| TimeAxis { name: time.name.clone(), unit: time.unit.clone() }),
+            clock: statistics.clock(),
             outputs: statistics.outputs(),
             correlation: statistics.correlation(),
             traces: statistics.traces(),

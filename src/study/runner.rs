@@ -56,6 +56,7 @@ pub(super) struct Variant {
     pub stiff: bool,
     pub audit: bool,
     pub census: bool,
+    pub journal: bool,
     pub rooms: Rooms,
     /// Draws the inputs, records them as its outputs, and does nothing else.
     pub inputs_only: bool,

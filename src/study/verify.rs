@@ -61,7 +61,7 @@ pub struct Check {
 pub enum CheckKind {
     /// The back end with the CPU reference in f64.
     Backend,
-    /// The reference with itself at half the step or a tighter tolerance.
+    /// The reference with itself at half the step and the clock's interval, or a tighter tolerance.
     Step,
     /// The scatter between blocks of replicas with what the standard error predicts, as a share of the latter.
     Noise,
@@ -102,10 +102,12 @@ impl Study<'_> {
         let (mut blocks, mut failed) = (Blocks::new(model, replicas), 0);
 
         let batch = survey.work.most_samples();
-        for start in (0..replicas).step_by(batch as usize) {
-            let end = replicas.min(start + batch);
+        let is_hopeless = pilot.all_failed() && self.ends_if_pilot_fails(&survey);
+        let all = if is_hopeless { survey.replicas() } else { Replicas::Range(0..replicas) };
+        for start in (0..all.len()).step_by(batch as usize) {
+            let end = all.len().min(start + batch);
             let sample = |target: &Target, variant| {
-                Ok::<_, Error>(self.sample(target, variant, Replicas::Range(start..end))?.outcome.samples)
+                Ok::<_, Error>(self.sample(target, variant, all.slice(start..end))?.outcome.samples)
             };
             let on_target = || (!target.is_reference()).then(|| sample(target, variant)).transpose();
             let (reference, chosen) = together(|| sample(&Target::REFERENCE, variant), on_target);
@@ -131,7 +133,7 @@ impl Study<'_> {
             format: FORMAT,
             ok: checks.iter().all(|check| check.ok),
             model: model.name().to_owned(),
-            replicas,
+            replicas: all.len(),
             failed,
             backend: target.backend(),
             device: target.device(),

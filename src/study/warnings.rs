@@ -21,9 +21,15 @@ const ENOUGH_TO_JUDGE_TAILS: u64 = 200;
 const MOST_NAMES: usize = 5;
 
 impl Study<'_> {
+    /// The warnings that take more runs of the pilot.
+    pub(super) fn second_looks(self, pilot: &Pilot) -> Result<Vec<Warning>, Error> {
+        let coarse_step = if self.model.has_fixed_step() { self.coarse_step(pilot)? } else { None };
+        Ok(coarse_step.into_iter().chain(self.audit_tables(pilot)?).collect())
+    }
+
     /// Halves the step on a quarter of the pilot, and on all of it unless that settles the matter. It runs on the
     /// reference, so that rounding has no part in the difference and no GPU waits for it.
-    pub(super) fn coarse_step(self, pilot: &Pilot) -> Result<Option<Warning>, Error> {
+    fn coarse_step(self, pilot: &Pilot) -> Result<Option<Warning>, Error> {
         const FEWEST: usize = 32;
         let quarter: Vec<Sample> = pilot.samples.iter().step_by(4).cloned().collect();
         if quarter.len() >= FEWEST && self.halve(&quarter, pilot.variant)?.iter().all(|found| found.gap.is_settled(1.0))
@@ -34,7 +40,8 @@ impl Study<'_> {
         Ok(differences.into_iter().find(|found| !found.gap.is_allowed(1.0)).map(|Difference { name, gap, .. }| {
             let [size, harmless] = [gap.size.abs(), gap.harmless(1.0)].map(|x| significant(x, 2));
             let moves = format!("moves the {name} by {size}, where {harmless} would not matter");
-            Warning::new(format!("the step is too coarse: halving `dt` {moves}"))
+            let halved = if self.model.has_fixed_clock() { "`dt` and the clock's interval" } else { "`dt`" };
+            Warning::new(format!("the step is too coarse: halving {halved} {moves}"))
                 .advise("use a smaller `dt` or a method of higher order, and check it with `grapeshot verify`")
         }))
     }
@@ -49,6 +56,7 @@ impl Study<'_> {
     pub(super) fn warnings(self, results: &Results, statistics: &Statistics) -> Vec<Warning> {
         let mut warnings = self.model.lowering_warnings(statistics.lowered);
         warnings.extend(results.failures.iter().map(|failure| failed(failure, results)));
+        warnings.extend(statistics.never_false());
         let survivors = results.replicas - results.failed;
         if results.failed > 0 && survivors > 0 {
             warnings.push(Warning::new(format!("the outputs describe only the {} survivors", count(survivors))));
@@ -77,11 +85,19 @@ impl Totals {
 
 impl Model {
     pub(super) fn has_fixed_step(&self) -> bool {
-        self.is_refinable() && matches!(self.method(), Some(Method::Fixed { .. }))
+        self.integrates() && matches!(self.method(), Some(Method::Fixed { .. }))
     }
 
-    /// Whether any result depends on the step or the tolerance.
+    /// Whether any result depends on the step, the tolerance or the clock's interval.
     pub(super) fn is_refinable(&self) -> bool {
+        self.integrates() || self.has_fixed_clock()
+    }
+
+    fn has_fixed_clock(&self) -> bool {
+        self.time.as_ref().is_some_and(|time| time.interval.is_some())
+    }
+
+    fn integrates(&self) -> bool {
         self.method().is_some()
             && (self.states.iter().any(|state| state.equation.is_some()) || !self.aggregates.is_empty())
     }
@@ -98,7 +114,9 @@ fn failed(failure: &Failure, results: &Results) -> Warning {
     let moment =
         results.time.as_ref().map_or(String::new(), |time| format!(", at {} = {}", time.name, short(failure.time)));
     let (some, all) = (count(failure.count), count(results.replicas));
-    Warning::new(format!("{some} of {all} replicas failed: {cause} (first: replica {replica}{moment}, {file}:{line})"))
+    let first = format!("replica {replica}{moment}, {file}:{line}");
+    let warning = Warning::new(format!("{some} of {all} replicas failed: {cause} (first: {first})"));
+    Warning { replica: Some(*replica), ..warning }
 }
 
 fn never_counted(results: &Results) -> Option<Warning> {

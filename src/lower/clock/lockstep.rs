@@ -49,6 +49,10 @@ impl<'r, 'p> Lockstep<'r, 'p> {
         self.replica.builder.constant(self.length)
     }
 
+    pub fn distance(&self) -> Real<'p> {
+        self.stepper.distance(self.replica.steps.get(), 0.0)
+    }
+
     pub fn pass(&self) {
         let Self { replica, rows, .. } = *self;
         let stop = self.stops.map_or(replica.builder.constant(self.last_step), |stops| stops.get(rows.row.get()));

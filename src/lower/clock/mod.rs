@@ -52,6 +52,12 @@ impl<'r, 'p> Driver<'r, 'p> {
         }
     }
 
+    /// A pass, and how far the replica has come after it.
+    pub fn pass_to(&self, replica: &Replica<'p>) -> Real<'p> {
+        self.pass();
+        if let Self::Lockstep(lockstep) = self { lockstep.distance() } else { replica.clock.get().high }
+    }
+
     /// Belongs in `finish`. Counts the events among the steps, and returns how far the replica has come.
     pub fn finish(&self, replica: &Replica<'p>) -> Real<'p> {
         match self {

@@ -88,18 +88,19 @@ impl<'r, 'p> Agenda<'r, 'p> {
         };
         let due: Vec<Bool> = self.entries.iter().map(|(_, source)| is_due(source)).collect();
         let (mut is_first, mut has_fired) = (builder.constant(true), builder.constant(false));
-        self.lookout.around_handler(distance, || {
+        let run_first = || {
             for ((handler, source), &due) in self.entries.iter().zip(&due) {
                 builder.when(is_first & due, || {
                     self.consume(source);
-                    replica.run_block(&handler.body, distance);
+                    replica.handle(handler, distance);
                 });
                 if let Source::Rate(_) = source {
                     has_fired = has_fired | is_first & due;
                 }
                 is_first = is_first & !due;
             }
-        });
+        };
+        self.lookout.around_handler(distance, || replica.logged(distance, false, run_first));
         if let Some(rates) = &self.rates {
             builder
                 .when((has_fired | is_alone | rates.vary()) & !replica.has_stopped(), || rates.draw(moment, distance));

@@ -117,7 +117,8 @@ impl<'r, 'p> Lookout<'r, 'p> {
         let replica = self.replica;
         for handler in replica.model.handlers.iter().filter(|handler| wanted(&handler.trigger)) {
             replica.builder.when(!replica.has_stopped(), || {
-                let run = || replica.run_block(&handler.body, distance);
+                let is_routine = matches!(handler.trigger, Trigger::Step);
+                let run = || replica.logged(distance, is_routine, || replica.handle(handler, distance));
                 if self.is_on_edges { run() } else { self.around_handler(distance, run) }
             });
         }

@@ -128,6 +128,12 @@ impl<'r, 'p> Adaptive<'r, 'p> {
                 last_step.keep(now, &attempt.segment);
             }
             let cut = self.lookout.follow(&attempt.segment);
+            if let Some(journal) = &replica.journal {
+                // A step may be far too long to draw as a straight line.
+                for fraction in (1..8).map(|eighths| f64::from(eighths) / 8.0 * cut.fraction) {
+                    journal.plot(replica, now.high + fraction * h, &attempt.segment.states(fraction));
+                }
+            }
             let later = Time::choose(lands & !cut.happened, stop, now.after(cut.fraction * h));
             replica.clock.set(later);
             // Where the method is exact, steps would grow without bound and blur the events in them.

@@ -8,6 +8,7 @@ use crate::lang::fit::Fit;
 use crate::report::table::printable;
 use crate::results::{Density, JointDensity, Results, SingleDensity, Trace};
 use crate::stats::{Z95, wilson};
+use crate::{Replay, Trajectory};
 
 /// An array of more elements is one figure of their means.
 const MOST_FANS: usize = 16;
@@ -117,6 +118,22 @@ pub(super) fn fit(fit: &Fit) -> Figure {
     };
     figure.add(Ink::Bar, "rows", rows.map(square));
     figure
+}
+
+/// One for each of a replica's states that changes.
+pub(crate) fn replay_figures(replay: &Replay) -> impl ExactSizeIterator<Item = Figure> {
+    let Trajectory { t, states } = &replay.trajectory;
+    let changing: Vec<_> = states.iter().filter(|(_, path)| path.iter().any(|&x| x != path[0])).collect();
+    changing.into_iter().map(move |(name, path)| {
+        let (time, unit) = replay.time.as_ref().map_or(("t", None), |time| (&time.name, time.unit.clone()));
+        let whole = path.iter().all(|x| x.fract() == 0.0);
+        let time = Axis { unit, falling: t.first() > t.last(), ..Axis::new(time, Margin::None) };
+        let axes = [time, Axis { whole, ..Axis::new(name, Margin::Both) }];
+        let title = format!("{name} in replica {}", replay.replica);
+        let mut figure = blank(format!("trace-{name}"), title, format!("The path of {name} in one replica."), axes);
+        figure.add(Ink::Estimate, "", line(t, path, STRETCHES));
+        figure
+    })
 }
 
 fn kernel_name(kernel: &str) -> &str {

@@ -14,8 +14,8 @@ mod svg;
 mod tests;
 
 pub use charts::figures;
-pub(crate) use charts::{Subject, subjects};
+pub(crate) use charts::{Subject, replay_figures, subjects};
 pub use figure::Figure;
 pub(crate) use scale::Step;
 pub use sketch::sketches;
-pub(crate) use sketch::{Sketch, fit_sketches};
+pub(crate) use sketch::{Sketch, fit_sketches, printed};

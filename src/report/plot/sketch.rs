@@ -32,7 +32,7 @@ pub(crate) fn fit_sketches(outline: &crate::Outline, columns: u16, coloured: boo
     outline.fits.values().map(|fit| printed([super::charts::fit(&fit.fitted)].into_iter(), columns, coloured)).collect()
 }
 
-fn printed(figures: impl ExactSizeIterator<Item = Figure>, columns: u16, coloured: bool) -> String {
+pub(crate) fn printed(figures: impl ExactSizeIterator<Item = Figure>, columns: u16, coloured: bool) -> String {
     let left_out = figures.len().saturating_sub(MOST_PRINTED);
     let mut text = String::new();
     for figure in figures.take(MOST_PRINTED) {

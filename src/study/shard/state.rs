@@ -82,7 +82,7 @@ impl Shard {
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {
-        self.head.warnings.iter().cloned().map(|(message, advice)| Warning { message, advice })
+        self.head.warnings.iter().cloned().map(|(message, advice)| Warning { message, advice, replica: None })
     }
 }
 

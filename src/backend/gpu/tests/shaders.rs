@@ -35,6 +35,7 @@ fn the_cannon_is_the_loop_that_one_would_write_by_hand() {
         stiff: false,
         audit: Default::default(),
         census: Default::default(),
+        journal: Default::default(),
         rooms: Default::default(),
     };
     let text = wgsl(&lower(&model, &settings).unwrap().program, true);

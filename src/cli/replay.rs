@@ -1,0 +1,38 @@
+//! The `replay` command, and the advice that leads to it.
+
+use super::Trouble;
+use super::args::Replay;
+use super::commands::show;
+use super::progress::monitored;
+use super::terminal::{print, replay_sketches, warn};
+use crate::report::Folder;
+use crate::{Engine, Error, Results};
+
+pub fn replay(Replay { model: path, replica, out, study }: &Replay) -> Result<(), Trouble> {
+    let model = study.load(path)?;
+    let options = study.options(&model)?;
+    let folder = out.as_ref().map(|out| Folder::prepare(out, &study.reads(path, &model))).transpose()?;
+    let replay = monitored(&Engine::new(), &model, &options, |study| study.replay(*replica))?;
+    show(&replay, study.json)?;
+    if !study.json {
+        print(&replay_sketches(&replay))?;
+    }
+    warn(&replay.warnings);
+    folder.map_or(Ok(()), |folder| folder.write_replay(&replay)).map_err(Trouble::Output)?;
+    replay.failure.map_or(Ok(()), |failure| Err(Trouble::FailedInReplay(failure)))
+}
+
+/// Ends each warning about failed replicas with the command to type, which only the command line knows.
+pub fn advised(mut run: Result<Results, Error>, command: impl Fn(u64) -> String) -> Result<Results, Error> {
+    let warnings = match &mut run {
+        Ok(results) => &mut results.warnings,
+        Err(Error::Failed(results) | Error::Interrupted(Some(results))) => &mut results.warnings,
+        Err(_) => return run,
+    };
+    for warning in warnings {
+        if let Some(replica) = warning.replica {
+            warning.advice = Some(format!("see what happened with `{}`", command(replica)));
+        }
+    }
+    run
+}

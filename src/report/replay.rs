@@ -1,0 +1,91 @@
+//! One replica as text for a terminal.
+
+use std::fmt::{self, Display};
+
+use indexmap::IndexMap;
+
+use super::table::{Table, page, printable, table, time_label};
+use crate::digits::{count, short};
+use crate::{Event, Replay};
+
+/// So many of the first events are listed, and as many of the last.
+const ENDS_SHOWN: usize = 50;
+/// An event lists so many changes, and counts the rest.
+const CHANGES_SHOWN: usize = 6;
+/// A table of inputs, states or outputs has so many rows, and counts the rest.
+const ROWS_SHOWN: usize = 50;
+
+/// What `grapeshot replay` prints above its plots.
+impl Display for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { model, replica, seed, .. } = self;
+        let heading = format!("{}: replica {replica}, seed {seed}, on the CPU reference in f64", printable(model));
+        let outputs = if self.failure.is_some() { &IndexMap::new() } else { &self.outputs };
+        let tables = [values("input", &self.inputs), events(self), states(self), values("output", outputs)];
+        f.write_str(&page([heading].into_iter().chain(tables.iter().map(Table::to_string)).chain([ending(self)])))
+    }
+}
+
+fn limited(header: &[&str], rows: impl ExactSizeIterator<Item = Vec<String>>) -> Table {
+    let more = rows.len().saturating_sub(ROWS_SHOWN);
+    let mut rest = vec![String::new(); header.len()];
+    rest[0] = format!("and {} more", count(more as u64));
+    table(header, 1, rows.take(ROWS_SHOWN).chain((more > 0).then_some(rest)))
+}
+
+fn values(kind: &str, values: &IndexMap<String, f64>) -> Table {
+    limited(&[kind, "value"], values.iter().map(|(name, &x)| vec![name.clone(), short(x)]))
+}
+
+fn states(replay: &Replay) -> Table {
+    let row = |(name, path): (&String, &Vec<f64>)| vec![name.clone(), short(path[0]), short(path[path.len() - 1])];
+    limited(&["state", "start", "end"], replay.trajectory.states.iter().map(row))
+}
+
+fn events(replay: &Replay) -> Table {
+    let shown = replay.events.iter().enumerate();
+    let shown = shown.filter(|(place, _)| *place < ENDS_SHOWN || place + ENDS_SHOWN >= replay.events.len());
+    let (mut rows, mut next) = (Vec::new(), 1);
+    for (_, event) in shown {
+        if event.number > next {
+            let gap = format!("{} more", count(event.number - next));
+            rows.push(vec!["…".to_owned(), String::new(), String::new(), gap, String::new()]);
+        }
+        let Event { number, time, handler, file, line, .. } = event;
+        // The model's own file goes without saying, but an option does not.
+        let place = if file.starts_with("--") { file.clone() } else { line.to_string() };
+        rows.push(vec![count(*number), short(*time), place, handler.clone(), changes(event)]);
+        next = number + 1;
+    }
+    table(&["event", &time_label(replay.time.as_ref()), "line", "handler", "changes"], 5, rows)
+}
+
+fn changes(event: &Event) -> String {
+    let change =
+        |(name, [before, after]): (&String, &[f64; 2])| format!("{name}: {} → {}", number(*before), number(*after));
+    let mut listed: Vec<String> = event.changes.iter().take(CHANGES_SHOWN).map(change).collect();
+    if event.changes.len() > CHANGES_SHOWN {
+        listed.push(format!("and {} more", count((event.changes.len() - CHANGES_SHOWN) as u64)));
+    }
+    listed.join(", ")
+}
+
+/// Here a NaN is no absent value, but may be the very cause of a failure.
+fn number(x: f64) -> String {
+    if x.is_nan() { "NaN".to_owned() } else { short(x) }
+}
+
+fn ending(replay: &Replay) -> String {
+    let moment =
+        replay.time.as_ref().map_or(String::new(), |time| format!(" at {} = {}", time.name, short(replay.end)));
+    let after = match replay.event_count {
+        0 => String::new(),
+        1 => ", after 1 event".to_owned(),
+        events => format!(", after {} events", count(events)),
+    };
+    printable(&match &replay.failure {
+        Some(failure) => format!("failed{moment}{after}: {} ({}:{})", failure.cause, failure.file, failure.line),
+        None if replay.time.is_none() => String::new(),
+        None => format!("{}{moment}{after}", if replay.stopped { "stopped" } else { "ended" }),
+    })
+}

@@ -1,0 +1,63 @@
+//! What a run learns of its events and tables, beside the statistics that the model asks for.
+
+use indexmap::IndexMap;
+
+use super::pilot::Pilot;
+use super::results::{Clock, Warning};
+use super::runner::{Target, Variant};
+use super::statistics::Statistics;
+use super::{Error, Study};
+use crate::backend::Replicas;
+use crate::digits::{count, short};
+use crate::lower::{Cause, Gauge};
+
+impl Statistics<'_> {
+    /// `None` unless the clock is fixed.
+    pub fn clock(&self) -> Option<Clock> {
+        let total = |gauge| Some(self.outcome.summary.describe(self.lowered.output_of(gauge)?).sum);
+        let (interval, events) = (self.model.time.as_ref()?.interval?, total(Gauge::Events)?);
+        let per_event = |gauge| Some(if events > 0.0 { total(gauge)? / events } else { f64::NAN });
+        Some(Clock { interval, mean_gap: per_event(Gauge::Duration)?, grouped: per_event(Gauge::Grouped)? })
+    }
+
+    /// One for each `when` that was true all along in some replica. A loop may make many of one line.
+    pub fn never_false(&self) -> Vec<Warning> {
+        let mut replicas_by_line = IndexMap::new();
+        for &(gauge, cell) in &self.lowered.gauges {
+            if let Gauge::NeverFalse(span) = gauge {
+                let most: &mut u64 = replicas_by_line.entry(span).or_default();
+                *most = (self.outcome.summary.describe(cell).sum.round() as u64).max(*most);
+            }
+        }
+        let warning = |(span, replicas)| {
+            let (place, heading) = (self.model.sources.location(span), self.model.sources.snippet(span));
+            let (some, all) = (count(replicas), count(self.outcome.replicas));
+            let why = "its condition was true from the start and never turned false";
+            Warning::new(format!("{place}: `{heading}` never ran in {some} of {all} replicas, since {why}"))
+                .advise("`whenever` also runs at the start, and for as long as its condition holds")
+        };
+        replicas_by_line.into_iter().filter(|&(_, replicas)| replicas > 0).map(warning).collect()
+    }
+}
+
+impl Study<'_> {
+    /// Runs the pilot again in a form that ends each replica where it first reads a table outside its rows.
+    pub(super) fn audit_tables(self, pilot: &Pilot) -> Result<Vec<Warning>, Error> {
+        if self.model.tables.is_empty() {
+            return Ok(Vec::new());
+        }
+        let replicas = Replicas::List(pilot.samples.iter().map(|sample| sample.replica).collect());
+        let totals = self.sample(&Target::REFERENCE, Variant { audit: true, ..pilot.variant }, replicas)?;
+        let mut by_table = IndexMap::new();
+        for (fault, failure) in totals.failures().filter(|(fault, _)| matches!(fault.cause, Cause::OutsideTable(_))) {
+            by_table.entry(&fault.cause).or_insert_with(|| {
+                let time = self.model.time.as_ref();
+                let moment = time.map(|time| format!(", at {} = {}", time.name, short(time.at(failure.position))));
+                let (place, moment) = (self.model.sources.location(fault.span), moment.unwrap_or_default());
+                Warning::new(format!("{place}: {} (replica {}{moment})", fault.cause, failure.first))
+                    .advise("add rows that cover it, or `clamp` the argument if this is meant")
+            });
+        }
+        Ok(by_table.into_values().collect())
+    }
+}
