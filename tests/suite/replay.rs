@@ -75,6 +75,14 @@ fn the_command_that_a_failed_run_names_shows_the_failure() {
 }
 
 #[test]
+fn out_writes_the_json_and_a_plot_of_each_state_that_changes() {
+    let folder = tempfile::tempdir().unwrap();
+    let replay = Exit::of(grapeshot("replay time/bouncing_ball.shot --replica 0 --json --out").arg(folder.path()));
+    assert_eq!(std::fs::read_to_string(folder.path().join("result.json")).unwrap(), replay.stdout);
+    assert!(folder.path().join("trace-y.png").exists() && folder.path().join("trace-bounces.svg").exists());
+}
+
+#[test]
 fn the_number_of_replicas_matters_only_to_a_model_that_uses_it() {
     let status = |more: &str| Exit::of(&mut grapeshot(&format!("replay cannon --replica 5M {more}"))).status;
     let share = "--with 'output share = replica / replicas'";
