@@ -65,7 +65,7 @@ pub use lang::{Bundle, Inputs, Model, ModelError, Overrides};
 pub use lower::Sampling;
 pub use study::results::{self, Backend, Draw, Results};
 pub use study::{
-    BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Event, Fit, Largest, Options, Outline,
-    Replay, Study, Trajectory, Verification,
+    BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Event, Fit, Indices, Largest, Options,
+    Outline, Replay, Sensitivity, Study, Trajectory, Verification,
 };
 pub use study::{Keep, Part, Rows, Samples, SamplesTo, Shard, Sink};

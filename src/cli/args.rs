@@ -86,6 +86,19 @@ pub enum Command {
     #[command(after_help = "Example:\n  grapeshot replay call_centre --replica 4711")]
     Replay(Replay),
 
+    /// Find which inputs cause each output's variance: first-order and total Sobol indices
+    #[command(mut_arg("replicas", |n| n.help("The base sample, which runs twice and once more for each factor [default: 100k]")))]
+    #[command(after_help = "Example:\n  grapeshot sensitivity cannon -n 2^14 --sampling sobol --out report")]
+    Sensitivity {
+        /// A .shot file, or the name of a built-in model
+        model: PathBuf,
+        /// Write result.json, indices.csv, bar charts and a report.html to this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        study: StudyArgs,
+    },
+
     /// Time whole jobs, from the seed to the finished statistics
     #[command(after_help = "Examples:\n  grapeshot bench\n  grapeshot bench cannon -n 2^20 --backend gpu")]
     Bench {

@@ -10,6 +10,7 @@ use super::Trouble;
 use super::args::{Command, StudyArgs};
 use super::progress::monitored;
 use super::run::{merge, run};
+use super::sensitivity::sensitivity;
 use super::terminal::{fit_sketches, print, warn};
 use super::watch::watch;
 use crate::backend::cpu;
@@ -28,6 +29,7 @@ pub fn dispatch(command: Command) -> Result<(), Trouble> {
         Command::Devices { json } => devices(json),
         Command::Verify { model, study } => verify(&model, &study),
         Command::Replay(arguments) => super::replay::replay(&arguments),
+        Command::Sensitivity { model, out, study } => sensitivity(&model, out.as_deref(), &study),
         Command::Bench { models, study } => bench(models, &study),
     }
 }

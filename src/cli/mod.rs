@@ -6,6 +6,7 @@ mod count;
 mod progress;
 mod replay;
 mod run;
+mod sensitivity;
 mod terminal;
 mod watch;
 

@@ -43,7 +43,7 @@ impl Sheet {
 }
 
 #[derive(Clone, Copy)]
-enum Cell<'a> {
+pub(super) enum Cell<'a> {
     Text(&'a str),
     Count(Option<u64>),
     Number(f64),
@@ -51,14 +51,14 @@ enum Cell<'a> {
 
 use Cell::{Count, Number, Text};
 
-struct Rows<'a>(csv::Writer<&'a mut dyn Write>);
+pub(super) struct Rows<'a>(pub csv::Writer<&'a mut dyn Write>);
 
 impl Rows<'_> {
-    fn header<'a>(&mut self, names: &'a str, more: impl IntoIterator<Item = &'a String>) -> io::Result<()> {
+    pub fn header<'a>(&mut self, names: &'a str, more: impl IntoIterator<Item = &'a String>) -> io::Result<()> {
         Ok(self.0.write_record(names.split(',').chain(more.into_iter().map(String::as_str)))?)
     }
 
-    fn row(&mut self, first: &[Cell], numbers: impl IntoIterator<Item = f64>) -> io::Result<()> {
+    pub fn row(&mut self, first: &[Cell], numbers: impl IntoIterator<Item = f64>) -> io::Result<()> {
         let field = |cell| match cell {
             // A spreadsheet would run such a text as a formula.
             Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),

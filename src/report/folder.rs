@@ -10,11 +10,13 @@ use rayon::prelude::*;
 use super::csv::SHEETS;
 use super::html::{MOST_FIGURES, html};
 use super::json;
-use super::plot::{Figure, figures, replay_figures};
+use super::plot::{Figure, figures, index_figures, replay_figures};
+use super::sensitivity::{sensitivity_html, write_csv};
 use crate::files::{self, scratch};
-use crate::{Error, Replay, Results};
+use crate::{Error, Replay, Results, Sensitivity};
 
 const JSON: &str = "result.json";
+const INDICES: &str = "indices.csv";
 const PAGE: &str = "report.html";
 /// A figure's file is named after it, in so many letters at the most.
 const LONGEST_NAME: usize = 56;
@@ -107,6 +109,17 @@ impl Folder {
         })
     }
 
+    /// Writes `result.json`, `indices.csv`, a bar chart of each output, and `report.html`.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn write_sensitivity(&self, found: &Sensitivity, command: Option<&str>) -> io::Result<()> {
+        self.replace(JSON, |file| file.write_all(json(found).as_bytes()))?;
+        self.replace(INDICES, |file| write_csv(found, file))?;
+        self.draw(index_figures(found))?;
+        self.replace(PAGE, |file| file.write_all(sensitivity_html(found, command).as_bytes()))
+    }
+
     fn replace(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         let path = self.path.join(name);
         debug_assert!(may_be_written(&path));
@@ -117,9 +130,9 @@ impl Folder {
 /// Whether some result has a file of this name, in any case.
 fn may_be_written(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_figure = ["density-", "trace-", "trajectory-"].iter().any(|kind| name.starts_with(kind))
+    let is_figure = ["density-", "indices-", "trace-", "trajectory-"].iter().any(|kind| name.starts_with(kind))
         && [".svg", ".png"].iter().any(|format| name.ends_with(format));
-    is_figure || [JSON, PAGE].contains(&&name[..]) || SHEETS.iter().any(|sheet| sheet.name == name)
+    is_figure || [JSON, INDICES, PAGE].contains(&&name[..]) || SHEETS.iter().any(|sheet| sheet.name == name)
 }
 
 /// File names that are safe, and that differ on every file system.

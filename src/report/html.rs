@@ -3,10 +3,10 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::findings::findings;
-use super::plot::figures;
+use super::plot::{Figure, figures};
 use super::table::{self, Table};
 use crate::digits::{count, duration, short};
-use crate::results::{Draw, Results};
+use crate::results::{Draw, Results, Warning};
 
 /// A page, and a folder, has so many figures at the most.
 pub(super) const MOST_FIGURES: usize = 100;
@@ -20,6 +20,22 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 /// The self-contained `report.html`: findings, warnings, plots, tables, the model and, if there is one, the
 /// [`command`](super::command()) that repeats the run.
 pub fn html(results: &Results, command: Option<&str>) -> String {
+    let body = html! {
+        (header(results))
+        (doubts(results))
+        section {
+            h2 { "Findings" }
+            ul { @for finding in findings(results) { li { (prose(&finding)) } } }
+        }
+        (figure_grid(figures(results)))
+        (statistics(results))
+        (model_section(&results.text))
+        (provenance(results, command))
+    };
+    document(&format!("{}: a Monte Carlo study", results.model), body)
+}
+
+pub(super) fn document(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -27,25 +43,10 @@ pub fn html(results: &Results, command: Option<&str>) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
-                title { (results.model) ": a Monte Carlo study" }
+                title { (title) }
                 style { (PreEscaped(include_str!("report.css"))) }
             }
-            body {
-                (header(results))
-                (doubts(results))
-                section {
-                    h2 { "Findings" }
-                    ul { @for finding in findings(results) { li { (prose(&finding)) } } }
-                }
-                (plots(results))
-                (statistics(results))
-                section {
-                    h2 { "Model" }
-                    p.muted { (prose("As it stands in its file, before any `--set`, `--with` or `--change`.")) }
-                    (listing(&results.text))
-                }
-                (provenance(results, command))
-            }
+            body { (body) }
         }
     };
     page.into_string() + "\n"
@@ -78,20 +79,25 @@ fn doubts(results: &Results) -> Markup {
                     @if partial {
                         li { "The run ended after " (count(replicas)) " of " (count(requested)) " replicas." }
                     }
-                    @for warning in &results.warnings {
-                        li {
-                            (prose(&sentence(&warning.message)))
-                            @if let Some(advice) = &warning.advice { br; span.muted { (prose(&sentence(advice))) } }
-                        }
-                    }
+                    (warning_list(&results.warnings))
                 }
             }
         }
     }
 }
 
-fn plots(results: &Results) -> Markup {
-    let figures = figures(results);
+pub(super) fn warning_list(warnings: &[Warning]) -> Markup {
+    html! {
+        @for warning in warnings {
+            li {
+                (prose(&sentence(&warning.message)))
+                @if let Some(advice) = &warning.advice { br; span.muted { (prose(&sentence(advice))) } }
+            }
+        }
+    }
+}
+
+pub(super) fn figure_grid(figures: impl ExactSizeIterator<Item = Figure>) -> Markup {
     let all = figures.len();
     html! {
         @if all > 0 {
@@ -120,7 +126,7 @@ fn statistics(results: &Results) -> Markup {
     }
 }
 
-fn grid(Table { header, words, rows }: &Table) -> Markup {
+pub(super) fn grid(Table { header, words, rows }: &Table) -> Markup {
     html! {
         div.scrolls {
             table {
@@ -141,10 +147,12 @@ fn remainder(more: usize, things: &str) -> Markup {
 }
 
 /// With the numbers of the lines, which failures and warnings cite.
-fn listing(text: &str) -> Markup {
+pub(super) fn model_section(text: &str) -> Markup {
     html! {
-        pre.listing {
-            @for line in text.lines() { span { (line) "\n" } }
+        section {
+            h2 { "Model" }
+            p.muted { (prose("As it stands in its file, before any `--set`, `--with` or `--change`.")) }
+            pre.listing { @for line in text.lines() { span { (line) "\n" } } }
         }
     }
 }
@@ -174,16 +182,22 @@ fn provenance(results: &Results, command: Option<&str>) -> Markup {
     html! {
         section {
             h2 { "Run" }
-            @if let Some(command) = command {
-                p { "This command repeats the run. On the same device it gives the same digits." }
-                // A line must not break after the dashes of an option.
-                pre.command { @for word in command.split_inclusive(' ') { span { (word) } } }
-            }
+            (repeating(command))
             dl {
                 @for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) {
                     dt { (name) } dd { (prose(fact)) }
                 }
             }
+        }
+    }
+}
+
+pub(super) fn repeating(command: Option<&str>) -> Markup {
+    html! {
+        @if let Some(command) = command {
+            p { "This command repeats the run. On the same device it gives the same digits." }
+            // A line must not break after the dashes of an option.
+            pre.command { @for word in command.split_inclusive(' ') { span { (word) } } }
         }
     }
 }
@@ -195,6 +209,6 @@ fn sentence(message: &str) -> String {
 }
 
 /// What stands between backticks is set as code.
-fn prose(text: &str) -> Markup {
+pub(super) fn prose(text: &str) -> Markup {
     html! { @for (i, part) in text.split('`').enumerate() { @if i % 2 == 1 { code { (part) } } @else { (part) } } }
 }

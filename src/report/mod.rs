@@ -9,6 +9,7 @@ mod html;
 mod json;
 pub(crate) mod plot;
 mod replay;
+mod sensitivity;
 pub(crate) mod table;
 
 pub use command::command;
@@ -16,4 +17,5 @@ pub(crate) use command::replay_command;
 pub use folder::Folder;
 pub use html::html;
 pub use json::json;
-pub use plot::{Figure, figures, sketches};
+pub use plot::{Figure, figures, index_figures, sketches};
+pub use sensitivity::sensitivity_html;

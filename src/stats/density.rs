@@ -3,7 +3,7 @@
 use std::iter::zip;
 
 use super::histogram::{Bin, Histogram};
-use super::kernel::{Kernel, KernelSums, Smoother, Smoothing};
+use super::kernel::{CpuSmoother, Kernel, KernelSums, Smoother, Smoothing};
 use super::summary::Summary;
 use super::width::{best_width, default_points, evenly};
 
@@ -55,7 +55,10 @@ impl Summary {
                 let bins = histogram.bins();
                 let smoothed = (request.kernel.is_some() || axis.width.is_some()) && histogram.min < histogram.max;
                 let exact = if smoothed { None } else { frequencies(&histogram, &bins, axis.range) };
-                Some(exact.unwrap_or_else(|| curve(&histogram, &bins, request, smoother)))
+                let settled = || request.settle(0, &histogram, &bins);
+                let density = exact.unwrap_or_else(|| curve(&histogram, &bins, request.kernel(), settled(), smoother));
+                let se = self.density_se(axis.output, |scramble| density.like(scramble));
+                Some(Density { se: se.unwrap_or(density.se), ..density })
             }
             [x, y] => self.surface([x.output, y.output], request, smoother),
             _ => None,
@@ -89,6 +92,21 @@ impl Summary {
         let (f, se) = estimates(sums, marginals[0].n(), axes[0].width * axes[1].width);
         let levels = containment(&axes, &f, &bins, &weights);
         Some(Density { kernel: request.kernel(), axes: axes.into(), f, se, levels: Some(levels) })
+    }
+}
+
+impl Density {
+    /// In one dimension: the estimate from other values, with the same kernel and points.
+    fn like(&self, histogram: &Histogram) -> Vec<f64> {
+        let (bins, axis) = (histogram.bins(), &self.axes[0]);
+        if self.kernel != Kernel::Exact {
+            return curve(histogram, &bins, self.kernel, axis.clone(), &CpuSmoother).f;
+        }
+        let frequency = |&x: &f64| {
+            let from_x = bins[bins.partition_point(|bin| bin.low < x)..].iter();
+            from_x.take_while(|bin| bin.high == x).map(|bin| bin.count).sum::<f64>() / histogram.n() as f64
+        };
+        axis.points.iter().map(frequency).collect()
     }
 }
 
@@ -147,8 +165,7 @@ fn frequencies(histogram: &Histogram, bins: &[Bin], range: Option<(f64, f64)>) -
 }
 
 /// A kernel estimate in one dimension, folded back at the smallest and the largest value.
-fn curve(histogram: &Histogram, bins: &[Bin], request: &DensityRequest, smoother: &dyn Smoother) -> Density {
-    let (kernel, axis) = (request.kernel(), request.settle(0, histogram, bins));
+fn curve(histogram: &Histogram, bins: &[Bin], kernel: Kernel, axis: DensityAxis, smoother: &dyn Smoother) -> Density {
     let (min, max) = (histogram.min, histogram.max);
     // Folded more often than this, any kernel is flat.
     let width = axis.width.min(16.0 * (max - min) / kernel.reach());

@@ -13,6 +13,8 @@ pub struct Description {
     pub n: u64,
     pub mean: Option<f64>,
     pub se: Option<f64>,
+    /// How many independent scrambles `se` rests on, if the replicas came in such.
+    pub scrambles: Option<u64>,
     pub sd: Option<f64>,
     pub min: Option<f64>,
     pub max: Option<f64>,
@@ -48,6 +50,7 @@ impl From<&Moments> for Description {
             n,
             mean: Some(mean),
             se: sd.map(|sd| sd / count.sqrt()),
+            scrambles: None,
             sd,
             min: Some(min),
             max: Some(max),
@@ -64,16 +67,28 @@ impl From<&Moments> for Description {
 }
 
 impl Description {
+    /// The degrees of freedom of `se`.
+    pub fn dof(&self) -> u64 {
+        self.scrambles.unwrap_or(self.n).saturating_sub(1)
+    }
+
     /// Student's interval for the mean.
     pub fn ci95(&self) -> Option<[f64; 2]> {
         let (mean, se) = (self.mean?, self.se?);
-        let half = student_975((self.n - 1) as f64)? * se;
+        let half = student_975(self.dof() as f64)? * se;
         Some([mean - half, mean + half])
     }
 
     /// Wilson's interval, for values that are 0 or 1.
     pub fn wilson95(&self) -> Option<[f64; 2]> {
-        Some(wilson(self.mean?, self.n))
+        Some(wilson(self.mean?, self.independent_trials()?))
+    }
+
+    /// So many independent values of 0 or 1 would give an interval as wide (Korn and Graubard, 1998).
+    fn independent_trials(&self) -> Option<u64> {
+        let (p, Some(se @ 1e-300..), Some(_)) = (self.mean?, self.se, self.scrambles) else { return Some(self.n) };
+        let se = se * student_975(self.dof() as f64)? / Z95;
+        Some((p * (1.0 - p) / (se * se)).ceil() as u64)
     }
 }
 

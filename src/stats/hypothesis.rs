@@ -28,7 +28,7 @@ impl Summary {
     pub fn t_test(&self, output: usize, mean: f64) -> Option<TestResult> {
         let seen = self.describe(output);
         let statistic = (seen.mean? - mean) / seen.se.filter(|&se| se > 0.0)?;
-        let dof = seen.n - 1;
+        let dof = seen.dof();
         // The incomplete beta function loses digits long after Student's law has become the normal one.
         let freedom = if dof > 10_000_000 { f64::INFINITY } else { dof as f64 };
         let law = StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| !statistic.is_nan())?;

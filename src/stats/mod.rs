@@ -15,6 +15,7 @@ mod placement;
 mod real;
 mod regression;
 mod ruler;
+mod scrambles;
 mod stored;
 mod summary;
 #[cfg(test)]
@@ -33,6 +34,7 @@ pub use moments::{Moments, PowerSums};
 pub use real::Real;
 pub use regression::{Regression, RegressionRequest};
 pub use ruler::Ruler;
+pub use scrambles::ratio;
 pub use summary::{Counts, Summary};
 
 /// Batches, shards and saves that end on multiples of this many replicas give the digits of the whole run.

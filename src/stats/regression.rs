@@ -64,14 +64,15 @@ impl Summary {
         let offset = |i: usize| means[i] / norms[i];
         let leverage: f64 =
             kept.iter().map(|&i| kept.iter().map(|&j| -matrix[i][j] * offset(i) * offset(j)).sum::<f64>()).sum();
-        Some(Regression {
+        let fit = Regression {
             n,
             intercept: means[response] - kept.iter().map(|&i| slope(i) * means[i]).sum::<f64>(),
             intercept_se: scatter.map(|scatter| scatter * (1.0 / n as f64 + leverage).sqrt()),
             slopes: (0..response).map(|i| kept.contains(&i).then(|| slope(i))).collect(),
             se: (0..response).map(|i| se(i).filter(|_| kept.contains(&i))).collect(),
             r2: (norms[response] > 0.0).then_some(1.0 - unexplained),
-        })
+        };
+        Some(self.jackknife(request, fit))
     }
 
     fn standardise(&self, members: &[usize]) -> Option<Standardised> {

@@ -6,6 +6,7 @@ use super::comoments::{CoMoments, Rounding};
 use super::layout::{Joint, Layout, Pair, Parts, Shape};
 use super::moments::Moments;
 use super::ruler::{Piece, Ruler};
+use super::scrambles::Scramble;
 use super::summary::Summary;
 use crate::stored::{Stored, stored};
 
@@ -19,14 +20,16 @@ stored!(Joint { outputs, first, rulers });
 stored!(Moments { n, mean, sum, central, min, max });
 stored!(CoMoments { n, mean, unit, central, rounding });
 stored!(Rounding { values, sums });
+stored!(Scramble { moments, comoments, histograms });
 
 impl Stored for Summary {
     fn put(&self, bytes: &mut Vec<u8>) {
-        let Self { layout, moments, comoments, counters } = self;
+        let Self { layout, moments, comoments, counters, scrambles } = self;
         layout.0.put(bytes);
         moments.put(bytes);
         comoments.put(bytes);
         put_counters(counters, bytes);
+        scrambles.put(bytes);
     }
 
     fn take(bytes: &mut &[u8]) -> Option<Self> {
@@ -34,7 +37,7 @@ impl Stored for Summary {
         let (moments, comoments) = (Vec::take(bytes)?, Vec::take(bytes)?);
         let fits = (moments.len(), comoments.len()) == (layout.shape().cells(), layout.pairs().len());
         let counters = take_counters(layout.counters(), bytes)?;
-        fits.then_some(Self { layout, moments, comoments, counters })
+        fits.then_some(Self { layout, moments, comoments, counters, scrambles: Vec::take(bytes)? })
     }
 }
 

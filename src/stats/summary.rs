@@ -10,6 +10,7 @@ use super::histogram::Histogram;
 use super::layout::{Layout, Pair};
 use super::moments::Moments;
 use super::real::Real;
+use super::scrambles::Scramble;
 
 /// The histograms of one CPU worker, kept over many chunks. Their order does not matter.
 pub struct Counts {
@@ -58,6 +59,8 @@ pub struct Summary {
     pub(super) moments: Vec<Moments>,
     pub(super) comoments: Vec<CoMoments>,
     pub(super) counters: Vec<u64>,
+    /// Empty if the replicas are independent.
+    pub(super) scrambles: Vec<Scramble>,
 }
 
 impl Summary {
@@ -67,6 +70,7 @@ impl Summary {
             moments: vec![Moments::default(); layout.shape().cells()],
             comoments: vec![CoMoments::default(); layout.pairs().len()],
             counters: Vec::new(),
+            scrambles: Vec::new(),
         }
     }
 
@@ -79,6 +83,7 @@ impl Summary {
         zip(&mut self.moments, &other.moments).for_each(|(moments, more)| moments.merge(more));
         zip(&mut self.comoments, &other.comoments).for_each(|(comoments, more)| comoments.merge(more));
         self.add_counters(0, &other.counters);
+        self.merge_scrambles(other);
     }
 
     /// Merges, without copying the histograms if there are none here yet.
@@ -165,7 +170,7 @@ impl Summary {
     }
 
     pub fn describe(&self, cell: usize) -> Description {
-        Description::from(&self.moments[cell])
+        self.between_scrambles(cell, Description::from(&self.moments[cell]))
     }
 
     /// One for each probability, in any order. `None` without values, or in a plain layout.

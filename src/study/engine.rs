@@ -141,12 +141,13 @@ impl<'a> Study<'a> {
         let on_cpu =
             || self.engine.cpu_kernels.get(key.clone(), || Ok::<_, Error>(cpu::compile(&lowered.program).into()));
         let Some(gpu) = &target.gpu else {
-            return Ok(on_cpu()?);
+            return Ok(self.by_scramble(on_cpu()?));
         };
-        self.engine.gpu_kernels.get((key.clone(), self.options.device.clone(), target.draw), || {
+        let kernel = self.engine.gpu_kernels.get((key.clone(), self.options.device.clone(), target.draw), || {
             let host: Option<Arc<dyn Initializer>> = if target.draw == Draw::Host { Some(on_cpu()?) } else { None };
             Ok(Arc::new(gpu.compile(&lowered.program, host)?))
-        })
+        });
+        kernel.map(|kernel| self.by_scramble(kernel))
     }
 
     pub(super) fn design(self) -> Design {

@@ -22,6 +22,8 @@ mod rounding;
 mod run;
 mod runner;
 mod samples;
+mod scrambled;
+mod sensitivity;
 mod shard;
 mod sharpness;
 mod statistics;
@@ -38,6 +40,7 @@ pub use options::Options;
 pub use outline::{Fit, Outline};
 pub use replay::{Event, Replay, Trajectory};
 pub use samples::{Rows, Samples, SamplesTo, Sink};
+pub use sensitivity::{Indices, Sensitivity};
 pub use shard::{Part, Shard};
 pub use verify::{Check, CheckKind, Largest, Verification};
 

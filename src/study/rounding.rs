@@ -14,7 +14,7 @@ use crate::ir::Precision;
 use crate::stats::Description;
 
 /// Rounding may move a statistic by this share of its final standard error.
-const SHARE: f64 = 0.2;
+pub(super) const SHARE: f64 = 0.2;
 
 enum Verdict {
     Agrees,
@@ -86,8 +86,8 @@ impl Study<'_> {
         let (lowered, replicas) = (self.lowered(Precision::F64, variant)?, self.options.replicas);
         let comparison = Comparison::of(reference, other);
         let differences = comparison.differences(self.model, &lowered, replicas, SHARE);
-        if let Some(Difference { name, gap, .. }) = differences.iter().find(|found| !found.gap.is_allowed(SHARE)) {
-            return Ok(Verdict::Differs(format!("moves the {name} by {}", significant(gap.size.abs(), 2))));
+        if let Some(fault) = moved(&differences) {
+            return Ok(Verdict::Differs(fault));
         }
         let mut unsettled = differences.iter().any(|found| !found.gap.is_settled(SHARE));
         for (cell, output) in self.model.outputs.iter().enumerate() {
@@ -144,6 +144,12 @@ impl Outlier {
 fn merges(values: usize, other_values: usize) -> bool {
     let lost = values.saturating_sub(other_values);
     8 * lost > values && lost * lost > 4 * values
+}
+
+/// The first difference that matters, in words.
+pub(super) fn moved(differences: &[Difference]) -> Option<String> {
+    let Difference { name, gap, .. } = differences.iter().find(|found| !found.gap.is_allowed(SHARE))?;
+    Some(format!("moves the {name} by {}", significant(gap.size.abs(), 2)))
 }
 
 fn fails_alone(sample: &Sample) -> String {

@@ -117,11 +117,17 @@ impl Study<'_> {
             return self.pilot_alone(&survey, &pilot);
         }
         let main_run = || self.main_run(course, &pilot, choice);
-        let (finished, warning) = match self.model.has_fixed_step() || !self.model.tables.is_empty() {
-            true => together(main_run, || self.second_looks(&pilot)),
+        let looks_again = self.model.has_fixed_step() || !self.model.tables.is_empty();
+        let (finished, warning) = match looks_again && !self.is_scrambled() {
+            true => together(main_run, || self.second_looks(&pilot, self.options.replicas)),
             false => (main_run(), Ok(Vec::new())),
         };
         let mut finished = finished?;
+        // How sharp the scrambles are is known only now.
+        let warning = match looks_again && self.is_scrambled() {
+            true => self.second_looks(&pilot, self.worth(&finished.totals.outcome)),
+            false => warning,
+        };
         match warning {
             Err(Error::Interrupted(_)) => finished.is_complete = false,
             warning => finished.choice.warnings.extend(warning?),
@@ -163,7 +169,7 @@ impl Study<'_> {
         }
         loop {
             run.is_complete = course.advance(self, &mut run)?;
-            match if run.is_complete && run.choice.on_trial { self.doubt_run(&run.totals) } else { Ok(None) } {
+            match if run.is_complete && run.choice.on_trial { self.doubt_whole(&run, pilot) } else { Ok(None) } {
                 Ok(Some(fault)) => self.retreat(&mut run.choice, &fault, pilot.variant)?,
                 Ok(None) => return Ok(run),
                 Err(Error::Interrupted(_)) => return Ok(Finished { is_complete: false, ..run }),
@@ -171,6 +177,13 @@ impl Study<'_> {
             }
             (run.totals, run.is_complete) = (Totals::empty(run.totals.outcome.summary.layout(), pilot.variant), false);
             course.begin(&run)?;
+        }
+    }
+
+    fn doubt_whole(self, run: &Finished, pilot: &Pilot) -> Result<Option<String>, Error> {
+        match self.doubt_run(&run.totals)? {
+            None => self.doubt_scrambles(&run.choice.target, pilot, &run.totals.outcome),
+            fault => Ok(fault),
         }
     }
 

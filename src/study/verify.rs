@@ -99,7 +99,7 @@ impl Study<'_> {
         let (pilot, choice) = self.choose(&survey)?;
         let (target, variant, cells) = (&choice.target, pilot.variant, survey.work.cells);
         let (mut backend, mut step) = (Comparison::new(cells), model.is_refinable().then(|| Comparison::new(cells)));
-        let (mut blocks, mut failed) = (Blocks::new(model, replicas), 0);
+        let (mut blocks, mut failed) = (Blocks::new(self), 0);
 
         let batch = survey.work.most_samples();
         let is_hopeless = pilot.all_failed() && self.ends_if_pilot_fails(&survey);
@@ -163,10 +163,13 @@ impl Blocks {
     /// The scatter may be off by so many of its own standard errors.
     const SIGNIFICANT: f64 = 4.5;
 
-    /// A model that draws nothing, such as a grid over `replica`, has no noise to check.
-    fn new(model: &Model, replicas: u64) -> Self {
+    /// A model that draws nothing, such as a grid over `replica`, has no noise to check. Rows and Sobol points are
+    /// not meant to be independent.
+    fn new(study: Study) -> Self {
+        let (model, replicas) = (study.model, study.options.replicas);
+        let is_independent = !study.is_scrambled() && study.options.inputs.is_none();
         let is_random = model.nodes.iter().any(|node| matches!(node.expr, Expr::Draw(_) | Expr::Noise(_)));
-        let outputs = if is_random { model.outputs.len() } else { 0 };
+        let outputs = if is_random && is_independent { model.outputs.len() } else { 0 };
         Self { replicas, outputs: vec![vec![Running::default(); Self::COUNT as usize]; outputs] }
     }
 

@@ -22,21 +22,23 @@ const MOST_NAMES: usize = 5;
 
 impl Study<'_> {
     /// The warnings that take more runs of the pilot.
-    pub(super) fn second_looks(self, pilot: &Pilot) -> Result<Vec<Warning>, Error> {
-        let coarse_step = if self.model.has_fixed_step() { self.coarse_step(pilot)? } else { None };
+    pub(super) fn second_looks(self, pilot: &Pilot, worth: u64) -> Result<Vec<Warning>, Error> {
+        let coarse_step = if self.model.has_fixed_step() { self.coarse_step(pilot, worth)? } else { None };
         Ok(coarse_step.into_iter().chain(self.audit_tables(pilot)?).collect())
     }
 
     /// Halves the step on a quarter of the pilot, and on all of it unless that settles the matter. It runs on the
-    /// reference, so that rounding has no part in the difference and no GPU waits for it.
-    fn coarse_step(self, pilot: &Pilot) -> Result<Option<Warning>, Error> {
+    /// reference, so that rounding has no part in the difference and no GPU waits for it. `worth` is how many
+    /// independent replicas the result is as sharp as.
+    fn coarse_step(self, pilot: &Pilot, worth: u64) -> Result<Option<Warning>, Error> {
         const FEWEST: usize = 32;
         let quarter: Vec<Sample> = pilot.samples.iter().step_by(4).cloned().collect();
-        if quarter.len() >= FEWEST && self.halve(&quarter, pilot.variant)?.iter().all(|found| found.gap.is_settled(1.0))
+        if quarter.len() >= FEWEST
+            && self.halve(&quarter, pilot.variant, worth)?.iter().all(|found| found.gap.is_settled(1.0))
         {
             return Ok(None);
         }
-        let differences = self.halve(&pilot.samples, pilot.variant)?;
+        let differences = self.halve(&pilot.samples, pilot.variant, worth)?;
         Ok(differences.into_iter().find(|found| !found.gap.is_allowed(1.0)).map(|Difference { name, gap, .. }| {
             let [size, harmless] = [gap.size.abs(), gap.harmless(1.0)].map(|x| significant(x, 2));
             let moves = format!("moves the {name} by {size}, where {harmless} would not matter");
@@ -46,11 +48,11 @@ impl Study<'_> {
         }))
     }
 
-    fn halve(self, samples: &[Sample], variant: Variant) -> Result<Vec<Difference>, Error> {
+    fn halve(self, samples: &[Sample], variant: Variant, worth: u64) -> Result<Vec<Difference>, Error> {
         let replicas = Replicas::List(samples.iter().map(|sample| sample.replica).collect());
         let halved = self.sample(&Target::REFERENCE, Variant { refined: true, ..variant }, replicas)?.outcome.samples;
         let lowered = self.lowered(Precision::F64, variant)?;
-        Ok(Comparison::of(samples, &halved).differences(self.model, &lowered, self.options.replicas, 1.0))
+        Ok(Comparison::of(samples, &halved).differences(self.model, &lowered, worth, 1.0))
     }
 
     pub(super) fn warnings(self, results: &Results, statistics: &Statistics) -> Vec<Warning> {
@@ -142,7 +144,7 @@ fn heavy_tails(statistics: &Statistics) -> Option<Warning> {
 }
 
 /// `None` if there are no names.
-fn list<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<String> {
+pub(super) fn list<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<String> {
     let named: Vec<String> = names.by_ref().take(MOST_NAMES).map(|name| format!("`{name}`")).collect();
     let more = (named.len() == MOST_NAMES).then(|| names.count()).filter(|&more| more > 0);
     let rest = more.map_or(String::new(), |more| format!(" and {more} more"));

@@ -14,6 +14,7 @@ mod replay;
 mod report;
 mod results;
 mod room;
+mod sampling;
 mod support;
 mod tables;
 mod verify;

@@ -11,11 +11,8 @@ use super::{Generator, sobol};
 use crate::ir::{Builder, Feed, Int, Real};
 use crate::lang::model::{Expr, ExprId, Stream};
 use crate::lang::{Diagnostic, Inputs, Model, ModelError};
-use crate::lower::Settings;
 use crate::lower::expr::reachable;
-
-/// The bits of a replica's number above these say which point of a sweep it belongs to.
-const OWN_BITS: u32 = 52;
+use crate::lower::{POINT_SHIFT, Settings};
 
 /// How the draws in inputs and initial values are spread over the replicas.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -140,7 +137,7 @@ struct Rows {
 impl Rows {
     /// The first sample runs through the study's replicas in order, and the second picks among them at random.
     fn replica(&self, number: u64) -> u64 {
-        let number = number % (1 << OWN_BITS);
+        let number = number % (1 << POINT_SHIFT);
         let Some(factor) = self.numbered else { return number };
         let Crossed { base, mix } = number.into();
         if mix.takes_second(factor) { split_mix(split_mix(self.seed) ^ base) % self.replicas } else { base }

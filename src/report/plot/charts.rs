@@ -96,7 +96,7 @@ impl Subject<'_> {
     }
 }
 
-fn blank(name: String, title: String, caption: String, axes: [Axis; 2]) -> Figure {
+pub(super) fn blank(name: String, title: String, caption: String, axes: [Axis; 2]) -> Figure {
     Figure { name, title: printable(&title), caption, axes, layers: Vec::new() }
 }
 

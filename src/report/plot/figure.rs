@@ -63,6 +63,8 @@ pub(super) struct Axis {
     pub falling: bool,
     /// Whether ticks belong at whole numbers only.
     pub whole: bool,
+    /// If there are any, they stand at 0, 1, 2 and so on, in place of numbers.
+    pub names: Vec<String>,
 }
 
 impl Axis {

@@ -40,7 +40,11 @@ impl Scale {
             let (value, places) = (decimal(k * step.digit - origin, step.power - power), (power - step.power).max(0));
             (scale.place(step.times(k)), format!("{value:.*}", places as usize).replace('-', "−"))
         };
-        scale.ticks = multiples.map(tick).collect();
+        let named = |(name, k): (&String, i32)| (scale.place(k.into()), abridged(name));
+        scale.ticks = match axis.names.is_empty() {
+            true => multiples.map(tick).collect(),
+            false => axis.names.iter().zip(0..).map(named).collect(),
+        };
         scale.ticks.sort_by(|a, b| a.0.total_cmp(&b.0));
         scale
     }
@@ -100,6 +104,11 @@ fn label(axis: &Axis, origin: f64, power: i32) -> String {
     let factor = (power != 0).then(|| format!("×10{}", superscript(power)));
     let unit: Vec<_> = factor.into_iter().chain(axis.unit.clone()).collect();
     printable(&if unit.is_empty() { label } else { format!("{label} ({})", unit.join(" ")) })
+}
+
+fn abridged(name: &str) -> String {
+    const LONGEST: usize = 20;
+    printable(&name.char_indices().nth(LONGEST).map_or(name.to_owned(), |(end, _)| format!("{}…", &name[..end])))
 }
 
 fn superscript(power: i32) -> String {

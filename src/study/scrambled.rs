@@ -1,0 +1,122 @@
+//! Runs under `--sampling sobol`: one job for each scramble, and checks that keep up with the sharper result.
+
+use std::sync::Arc;
+
+use super::paired::Comparison;
+use super::pilot::Pilot;
+use super::rounding::{SHARE, moved};
+use super::runner::Target;
+use super::{Error, Study};
+use crate::backend::{Block, Job, Kernel, Monitor, Outcome, Replicas};
+use crate::ir::Precision;
+use crate::lower::{SCRAMBLES, Sampling, member_of, scramble_of};
+
+/// A kernel whose outcomes also have the accumulators of each scramble. A job that ends early gives no replicas.
+struct Scrambled {
+    kernel: Arc<dyn Kernel>,
+    /// The outputs that have a density of their own.
+    densities: Vec<usize>,
+}
+
+impl Kernel for Scrambled {
+    fn run(&self, job: &Job) -> Outcome {
+        let all = job.replicas.len();
+        // A pilot or a comparison looks at its replicas one by one.
+        if job.samples >= all && job.layout.rulers().is_empty() {
+            return self.kernel.run(job);
+        }
+        let first_unsampled = if job.samples < all { job.replicas.number(job.samples) } else { u64::MAX };
+        let (mut whole, mut blocks) = (Outcome::empty(job.layout), vec![Vec::new(); SCRAMBLES as usize]);
+        for scramble in 0..SCRAMBLES {
+            let numbers = members(&job.replicas, scramble);
+            if numbers.is_empty() {
+                continue;
+            }
+            let (before, count) = (whole.replicas as f64, numbers.len() as u64);
+            let progress = |done: f64| job.monitor.report(before + done);
+            let mut part = self.kernel.run(&Job {
+                samples: numbers.partition_point(|&number| number < first_unsampled) as u64,
+                replicas: Replicas::List(numbers),
+                monitor: Monitor { progress: Some(&progress), ..job.monitor },
+                ..*job
+            });
+            if part.replicas < count || part.fault.is_some() {
+                return Outcome { fault: part.fault, ..Outcome::empty(job.layout) };
+            }
+            part.summary.assign_to_scramble(scramble as usize, &self.densities);
+            blocks[scramble as usize] = std::mem::take(&mut part.blocks);
+            whole.merge(part);
+        }
+        whole.samples.sort_by_key(|sample| sample.replica);
+        whole.blocks.extend(job.blocks.then(|| interleaved(&job.replicas, &blocks)));
+        whole
+    }
+}
+
+/// Those of the replicas that belong to a scramble.
+fn members(replicas: &Replicas, scramble: u64) -> Vec<u64> {
+    match replicas {
+        Replicas::List(numbers) => numbers.iter().copied().filter(|&number| scramble_of(number) == scramble).collect(),
+        Replicas::Range(range) => {
+            let rounds = range.start / SCRAMBLES..range.end.div_ceil(SCRAMBLES);
+            rounds.map(|round| member_of(scramble, round)).filter(|number| range.contains(number)).collect()
+        }
+    }
+}
+
+/// The blocks of each scramble as one, in the order of the replicas.
+fn interleaved(replicas: &Replicas, scrambles: &[Vec<Block>]) -> Block {
+    let outputs = scrambles.iter().flatten().next().map_or(0, |block| block.values.len() / block.statuses.len());
+    let len = replicas.len() as usize;
+    let mut whole = Block { statuses: vec![0; len], values: vec![0.0; outputs * len] };
+    let mut rows: Vec<_> = (scrambles.iter())
+        .map(|blocks| blocks.iter().flat_map(|block| (0..block.statuses.len()).map(move |row| (block, row))))
+        .collect();
+    for place in 0..len {
+        let scramble = scramble_of(replicas.number(place as u64));
+        let (block, row) = rows[scramble as usize].next().expect("every replica has a row");
+        whole.statuses[place] = block.statuses[row];
+        (0..outputs).for_each(|output| whole.values[output * len + place] = block.column(output)[row]);
+    }
+    whole
+}
+
+impl Study<'_> {
+    pub(super) fn is_scrambled(self) -> bool {
+        self.options.sampling == Sampling::Sobol
+    }
+
+    /// The kernel, made to tell the scrambles apart if there are any.
+    pub(super) fn by_scramble(self, kernel: Arc<dyn Kernel>) -> Arc<dyn Kernel> {
+        let singles = self.model.densities.iter().filter(|density| density.axes.len() == 1);
+        let densities = singles.map(|density| density.axes[0].output).collect();
+        if self.is_scrambled() { Arc::new(Scrambled { kernel, densities }) } else { kernel }
+    }
+
+    /// How many independent replicas would make the sharpest output as sharp.
+    pub(super) fn worth(self, outcome: &Outcome) -> u64 {
+        let found = (0..self.model.outputs.len()).map(|cell| outcome.summary.describe(cell));
+        // For a shard's sake: the error typically falls in step with the number of replicas.
+        let whole = (self.options.replicas as f64 / outcome.replicas.max(1) as f64).max(1.0);
+        let growth = if self.options.target_se.is_empty() { whole } else { 1.0 };
+        let worth = found.filter_map(|found| Some((growth * found.sd? / found.se?).powi(2) as u64));
+        worth.fold(self.options.replicas, u64::max)
+    }
+
+    /// Rounding was judged beside the error of independent replicas. The scrambles may have turned out far sharper.
+    pub(super) fn doubt_scrambles(
+        self,
+        target: &Target,
+        pilot: &Pilot,
+        outcome: &Outcome,
+    ) -> Result<Option<String>, Error> {
+        if !self.is_scrambled() || target.precision == Precision::F64 {
+            return Ok(None);
+        }
+        let replicas = Replicas::List(pilot.samples.iter().map(|sample| sample.replica).collect());
+        let twin = self.sample(target, pilot.variant, replicas)?.outcome.samples;
+        let (comparison, lowered) =
+            (Comparison::of(&pilot.samples, &twin), self.lowered(Precision::F64, pilot.variant)?);
+        Ok(moved(&comparison.differences(self.model, &lowered, self.worth(outcome), SHARE)))
+    }
+}
