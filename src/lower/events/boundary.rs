@@ -107,6 +107,11 @@ impl<'r, 'p> Boundary<'r, 'p> {
         if heights.len() > 1 {
             summit.climb(is_near & (summit.is_inside() | is_turned), segment, |fraction| sign * gap_at(fraction));
         }
+        // From rest on the boundary, an interpolant may dip across it before the state leaves the other way.
+        let (early, last) = (heights[0], heights[heights.len() - 1].1);
+        let is_from_rest =
+            first.eq(0.0) & (early.1.abs() * (1.0 / early.0)).le(0.1 * last.abs().max(summit.height.get()));
+        let is_watched = is_watched & !(is_from_rest & last.lt(0.0));
         let is_crossed =
             is_watched & summit.place.get().gt(0.0) & self.is_across(sign * summit.height.get(), was_above);
 
@@ -128,7 +133,7 @@ impl<'r, 'p> Boundary<'r, 'p> {
             }));
         });
         if let Some(rebound) = self.rebound {
-            let has_sunk = is_turned & !is_crossed & heights[heights.len() - 1].1.lt(start);
+            let has_sunk = is_turned & !is_crossed & last.lt(start);
             replica
                 .fail(replica.faults.raise(has_sunk, Cause::FellThrough, replica.model[self.id].span), segment.start);
             rebound.is_turned.set(is_turned & !is_crossed);

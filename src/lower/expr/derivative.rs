@@ -86,7 +86,11 @@ impl<'p> Evaluator<'_, 'p> {
             let magnitude = match replica.model[id].expr {
                 Expr::Unary(Unary::Neg | Unary::Abs, a) => of(&known, a),
                 // A constant taken from the time cancels exactly with its origin.
-                Expr::Binary(Binary::Add | Binary::Sub, ..) if replica.analysis.uses(id) == Uses::TIME => continue,
+                Expr::Binary(Binary::Add | Binary::Sub, a, b)
+                    if self.get(a).origin != 0.0 || self.get(b).origin != 0.0 =>
+                {
+                    self.get(id).number().abs() + self.distance()
+                }
                 Expr::Binary(Binary::Add | Binary::Sub, a, b) => of(&known, a) + of(&known, b),
                 Expr::Binary(Binary::Mul, a, b) if !known.contains_key(&a) || !known.contains_key(&b) => {
                     if !known.contains_key(&a) && !known.contains_key(&b) {
@@ -98,6 +102,13 @@ impl<'p> Evaluator<'_, 'p> {
                     of(&known, a) * self.get(b).number().abs() + self.get(a).number().abs() * of(&known, b)
                 }
                 Expr::Binary(Binary::Div, a, b) if known.contains_key(&a) => of(&known, a) / self.get(b).number().abs(),
+                Expr::Binary(Binary::Min | Binary::Max, a, b) if known.contains_key(&a) || known.contains_key(&b) => {
+                    self.get(id).number().eq(self.get(a).number()).select(of(&known, a), of(&known, b))
+                }
+                Expr::Binary(Binary::Pow, a, b) if known.contains_key(&a) && !flows(b) => {
+                    let [x, power, y] = [a, b, id].map(|id| self.get(id).number());
+                    y.abs() + functions::left_slope(Binary::Pow, x, power, y).abs() * of(&known, a)
+                }
                 Expr::If(condition, yes, no) => self.truth(condition).0.select(of(&known, yes), of(&known, no)),
                 _ => continue,
             };

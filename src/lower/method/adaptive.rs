@@ -110,11 +110,11 @@ impl<'r, 'p> Adaptive<'r, 'p> {
         let mut field = Field::new(replica);
         let mut point = replica.trial(now.high, &y);
         let start = Start { distance: now.high, slopes: field.slopes_at(&mut point), y, h };
-        let attempt = match elimination {
+        let mut attempt = match elimination {
             Some(elimination) => rosenbrock::attempt(&mut field, &mut point, &start, elimination),
             None => tsit5::attempt(&mut field, &start),
         };
-        let allowances = self.tolerance.allowances(replica, &mut point, &start, &attempt);
+        let allowances = self.tolerance.allowances(replica, &mut point, &start, &mut attempt);
         let error = mean_square(&attempt.errors, &allowances);
         // A trial that goes wrong only shows that the step was too long.
         let error = field.trouble.parts().map_or(error, |(happened, _)| happened.select(f64::INFINITY, error));

@@ -2,7 +2,7 @@
 
 use super::adaptive::{Attempt, Start};
 use super::equations::{Field, step_along};
-use crate::ir::{Real, Var};
+use crate::ir::{Bool, Real, Var};
 use crate::lower::expr::Evaluator;
 use crate::lower::replica::Replica;
 
@@ -30,34 +30,47 @@ impl<'p> Tolerance<'p> {
         Self { relative, absolute: atol.map_or_else(scaled, |atol| Absolute::Given(share * atol)) }
     }
 
-    /// The error that each state may have in this attempt. `point` is its start.
+    /// The error that each state may have in this attempt, which starts at `point`.
     pub fn allowances(
         &self,
         replica: &Replica<'p>,
         point: &mut Evaluator<'_, 'p>,
         start: &Start<'p>,
-        attempt: &Attempt<'p>,
+        attempt: &mut Attempt<'p>,
     ) -> Vec<Real<'p>> {
         let precision = replica.builder.precision();
         let least = precision.pick(1e-35, 1e-60);
+        let absolute: Vec<_> = match &self.absolute {
+            &Absolute::Given(atol) => vec![replica.builder.constant(atol.max(least)); start.y.len()],
+            Absolute::Scaled(largest) => {
+                let magnitudes = point.magnitudes(&replica.slope_expressions());
+                let scaled = |(i, magnitude): (usize, Real<'p>)| {
+                    largest[i].set(largest[i].get().max(start.y[i].abs()));
+                    // No step can beat the rounding in a slope whose terms cancel.
+                    let rounding = precision.epsilon() * attempt.sensitivity[i] * magnitude;
+                    let is_at_rest = hold_at_zero(i, start, attempt, rounding);
+                    (self.relative / 1000.0 * largest[i].get() + is_at_rest.select(0.0, rounding)).max(least)
+                };
+                magnitudes.into_iter().enumerate().map(scaled).collect()
+            }
+        };
         let sizes = attempt.segment.paths.iter().map(|path| path.from.abs().max(path.to.abs()));
-        let largest = match &self.absolute {
-            &Absolute::Given(atol) => return sizes.map(|size| self.relative * size + atol.max(least)).collect(),
-            Absolute::Scaled(largest) => largest,
-        };
-        // How sharply the arithmetic can place a moment, in steps.
-        let blur = (4.0 * precision.epsilon()).max(1e-12) * start.distance / start.h;
-        let magnitudes = point.magnitudes(&replica.slope_expressions());
-        let allowance = |(i, size): (usize, Real<'p>)| {
-            largest[i].set(largest[i].get().max(start.y[i].abs()));
-            // No step can beat the rounding in a slope whose terms cancel.
-            let rounding = precision.epsilon() * attempt.sensitivity[i] * magnitudes[i];
-            // A state that leaves zero with a jolt has the same relative error at any step.
-            let absolute = largest[i].get().eq(0.0).select(blur * size, self.relative / 1000.0 * largest[i].get());
-            self.relative * size + (absolute + rounding).max(least)
-        };
-        sizes.enumerate().map(allowance).collect()
+        sizes.zip(absolute).map(|(size, absolute)| self.relative * size + absolute).collect()
     }
+}
+
+/// A state that leaves 0 with a jolt or a kink has the same relative error at any step, and may even start the
+/// wrong way. So it stays at 0 through a step as short as the clock resolves, or in which it moves by no more
+/// than rounding. Returns whether it began the step at rest.
+fn hold_at_zero<'p>(slot: usize, start: &Start<'p>, attempt: &mut Attempt<'p>, rounding: Real<'p>) -> Bool<'p> {
+    let path = &mut attempt.segment.paths[slot];
+    let is_brief = start.h.le((32.0 * start.h.precision().epsilon()).max(1e-11) * start.distance);
+    let (is_zero, is_still) = (path.from.eq(0.0), start.slopes[slot].eq(0.0));
+    let stays = is_zero & is_still.select(is_brief, path.to.abs().le(8.0 * rounding));
+    let held = |value: Real<'p>| stays.select(0.0, value);
+    (path.to, attempt.errors[slot]) = (held(path.to), held(attempt.errors[slot]));
+    path.bends = path.bends.map(|bends| bends.map(held));
+    is_zero & is_still
 }
 
 pub fn mean_square<'p>(values: &[Real<'p>], scales: &[Real<'p>]) -> Real<'p> {
