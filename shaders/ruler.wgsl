@@ -1,4 +1,5 @@
 // Which counter of a histogram a value belongs to. The twin of `src/stats/ruler.rs`, which explains it.
+// `counters.wgsl` or `tally.wgsl` binds the pieces.
 
 struct Piece {
     start: Real,
@@ -22,10 +23,6 @@ struct Ruler {
     // The first of the busiest counters, which a workgroup keeps in its own memory.
     window: u32,
 }
-
-@group(0) @binding(2) var<storage> rulers: array<Ruler>;
-@group(0) @binding(3) var<storage> pieces: array<Piece>;
-@group(0) @binding(5) var<storage, read_write> counters: array<atomic<u32>>;
 
 fn rough_log(x: f32) -> f32 {
     return f32(bitcast<i32>(1.0 + x) - 0x3f800000) * (1.0 / 8388608.0);

@@ -1,5 +1,6 @@
 //! Runs a [`Program`](crate::ir::Program) for many replicas, and reduces what they record.
 
+mod cells;
 pub mod cpu;
 pub mod gpu;
 mod job;

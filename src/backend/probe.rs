@@ -3,7 +3,27 @@
 use super::gpu::{Gpu, test_gpu};
 use super::{Job, Kernel, Monitor, Replicas, cpu};
 use crate::ir::{self, Builder, Precision, Program, Real, status};
+use crate::lower::Settings;
 use crate::stats::{Layout, Shape};
+
+/// For lowering a model as a first attempt would.
+pub fn settings(precision: Precision) -> Settings {
+    let (seed, replicas, max_steps) = (1, 1 << 20, 100_000);
+    Settings {
+        precision,
+        seed,
+        replicas,
+        max_steps,
+        refined: false,
+        careful: false,
+        stiff: false,
+        audit: Default::default(),
+        census: Default::default(),
+        design: Default::default(),
+        journal: Default::default(),
+        rooms: Default::default(),
+    }
+}
 
 pub struct Probe {
     pub name: String,
@@ -40,7 +60,19 @@ impl Probe {
         let pass = b.block(|| status.set(status::DONE));
         let finish = b.block(|| kept.iter().zip(0..).for_each(|(result, index)| b.output(index, result.get())));
         let outputs = kept.len() as u32;
-        b.finish(ir::Shape { init, pass, finish, status, row, steps, position, outputs, series: 0, rows: 0 })
+        b.finish(ir::Shape {
+            init,
+            pass,
+            finish,
+            status,
+            row,
+            steps,
+            position,
+            outputs,
+            series: 0,
+            rows: 0,
+            tallies: 0,
+        })
     }
 
     pub fn compile(&self, program: &Program) -> Box<dyn Kernel> {
@@ -58,7 +90,7 @@ impl Probe {
     ) -> Vec<Vec<f64>> {
         let program = self.program(expressions);
         let kernel = self.compile(&program);
-        let layout = &Layout::plain(Shape { outputs: program.outputs as usize, series: 0, rows: 0 });
+        let layout = &Layout::plain(Shape::from(&program));
         let (samples, replicas) = (replicas.end - replicas.start, Replicas::Range(replicas));
         let outcome = kernel.run(&Job {
             replicas,

@@ -2,6 +2,7 @@
 
 mod control;
 mod jobs;
+mod merging;
 mod operations;
 mod random;
 mod reference;
@@ -12,7 +13,7 @@ use fearless_simd::Level;
 
 use super::{Job, Kernel, Monitor, Outcome, Replicas, cpu, gpu};
 use crate::ir::{self, Block, Builder, Int, Precision, Program, Real, Var, status};
-use crate::stats::{Layout, Shape};
+use crate::stats::Layout;
 
 struct Backend {
     name: String,
@@ -67,7 +68,7 @@ impl<'p> Parts<'p> {
 
     fn program(&self, [init, pass, finish]: [Block; 3], [outputs, series, rows]: [u32; 3]) -> Program {
         let Self { status, row, steps, position, .. } = *self;
-        self.b.finish(ir::Shape { init, pass, finish, status, row, steps, position, outputs, series, rows })
+        self.b.finish(ir::Shape { init, pass, finish, status, row, steps, position, outputs, series, rows, tallies: 0 })
     }
 }
 
@@ -110,8 +111,7 @@ impl Backend {
 }
 
 fn plain_layout(program: &Program) -> Layout {
-    let [outputs, series, rows] = [program.outputs, program.series, program.rows].map(|count| count as usize);
-    Layout::plain(Shape { outputs, series, rows })
+    Layout::plain(program.into())
 }
 
 /// An integer as two reals that f32 holds exactly.

@@ -55,6 +55,7 @@ pub struct Shape<'p> {
     pub outputs: u32,
     pub series: u32,
     pub rows: u32,
+    pub tallies: u32,
 }
 
 impl Builder {
@@ -247,9 +248,13 @@ impl Builder {
         self.push(Stmt::Record { series, value: value.value });
     }
 
+    pub fn tally(&self, tally: u32, value: Real) {
+        self.push(Stmt::Tally { tally, value: value.value });
+    }
+
     pub fn finish(&self, shape: Shape) -> Program {
         let Draft { variables, arrays, tables, feed, .. } = self.draft.take();
-        let Shape { init, pass, finish, status, row, steps, position, outputs, series, rows } = shape;
+        let Shape { init, pass, finish, status, row, steps, position, outputs, series, rows, tallies } = shape;
         let control = Control { status: status.id, row: row.id, steps: steps.id, position: position.id };
         let (precision, types) = (self.precision(), Vec::new());
         let draft = Program {
@@ -266,6 +271,7 @@ impl Builder {
             outputs,
             series,
             rows,
+            tallies,
         };
         schedule(&self.graph(), draft)
     }

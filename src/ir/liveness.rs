@@ -40,7 +40,7 @@ impl Needs {
                 Stmt::Store { array, index, value } => {
                     self.of_arrays[array.0 as usize].extend(within.into_iter().chain([index, value].map(Item::Value)));
                 }
-                Stmt::Output { value, .. } | Stmt::Record { value, .. } => {
+                Stmt::Output { value, .. } | Stmt::Record { value, .. } | Stmt::Tally { value, .. } => {
                     self.of_results.extend(within.into_iter().chain([Item::Value(value)]));
                 }
                 Stmt::If { condition, ref then, ref otherwise } => {
@@ -118,7 +118,7 @@ impl Liveness {
             Stmt::Let(value, _) => self.values[value.index()],
             Stmt::Set(variable, _) => self.variables[variable.0 as usize],
             Stmt::Store { array, .. } => self.arrays[array.0 as usize],
-            Stmt::Output { .. } | Stmt::Record { .. } => true,
+            Stmt::Output { .. } | Stmt::Record { .. } | Stmt::Tally { .. } => true,
             Stmt::If { then, otherwise, .. } => self.prune(then) | self.prune(otherwise),
             Stmt::Repeat { body, .. } | Stmt::While { body, .. } => self.prune(body),
         });

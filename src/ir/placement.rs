@@ -47,7 +47,9 @@ impl Placement<'_> {
                     self.note_use(index, here);
                     self.note_use(value, here);
                 }
-                Stmt::Output { value, .. } | Stmt::Record { value, .. } => self.note_use(value, here),
+                Stmt::Output { value, .. } | Stmt::Record { value, .. } | Stmt::Tally { value, .. } => {
+                    self.note_use(value, here)
+                }
                 Stmt::If { condition, ref then, ref otherwise } => {
                     self.note_use(condition, here);
                     self.visit(then, Some(here), false);

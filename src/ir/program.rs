@@ -58,6 +58,33 @@ pub struct Program {
     pub outputs: u32,
     pub series: u32,
     pub rows: u32,
+    /// The last outputs are these tallies' digests: each part of a [`Digest`] in turn, for every tally.
+    pub tallies: u32,
+}
+
+/// What a replica says of its observations of one tally, even if it failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Digest {
+    /// These two are absent without an observation. The sd divides by the count.
+    Mean,
+    Sd,
+    /// Each of these two is rounded, and followed by what that left out.
+    Count,
+    CountRest,
+    Sum,
+    SumRest,
+    /// The third and fourth central moments in units of the sd; 0 without spread.
+    Skewness,
+    Kurtosis,
+    Min,
+    Max,
+}
+
+impl Digest {
+    pub const ALL: [Self; 10] = {
+        use Digest::*;
+        [Mean, Sd, Count, CountRest, Sum, SumRest, Skewness, Kurtosis, Min, Max]
+    };
 }
 
 /// Reals that the host gives each replica. They depend on its number alone, and the code does not depend on them.
@@ -175,6 +202,11 @@ pub enum Stmt {
     /// Only in `pass`. Writes into the row that [`Control::row`] held when the pass began.
     Record {
         series: u32,
+        value: Value,
+    },
+    /// Counts a finite value in a tally's histogram, which all replicas share. Not in `init`.
+    Tally {
+        tally: u32,
         value: Value,
     },
 }
@@ -316,6 +348,8 @@ impl Cost {
                         turns: turn.turns.saturating_mul(most + 1),
                     }
                 }
+                // It searches for the value's bin.
+                Stmt::Tally { .. } => Self { operations: 40, turns: 8 },
                 _ => Self { operations: 1, turns: 0 },
             })
         })
@@ -333,5 +367,10 @@ impl Program {
     /// Outputs first, then row after row.
     pub fn cells(&self) -> usize {
         self.outputs as usize + self.rows as usize * self.series as usize
+    }
+
+    /// The cell that holds this part of a tally's digest.
+    pub fn digest_cell(&self, tally: usize, part: Digest) -> usize {
+        self.outputs as usize - (Digest::ALL.len() - part as usize) * self.tallies as usize + tally
     }
 }

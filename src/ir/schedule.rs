@@ -129,6 +129,7 @@ impl Writer<'_> {
                 Stmt::While { condition: self.numbers.variable(condition), most, body: self.block(body) }
             }
             Stmt::Output { index, value } => Stmt::Output { index, value: self.compute(value) },
+            Stmt::Tally { tally, value } => Stmt::Tally { tally, value: self.compute(value) },
             Stmt::Record { series, value } => Stmt::Record { series, value: self.compute(value) },
         })
     }

@@ -46,7 +46,7 @@ impl<'p> Replica<'p> {
                     !holds
                 });
             }
-            Statement::Tally { value, .. } => self.at(distance).value(value).trouble,
+            Statement::Tally { tally, value } => return self.tally(tally, value, distance),
             Statement::Stop => return self.stopped.expect("the model can stop").set(true),
             Statement::Fail { ref why, span } => self.faults.raise(always, Cause::Asked(why.clone()), span),
         };

@@ -29,6 +29,7 @@ pub fn lower_inputs(model: &Model, settings: &Settings) -> Result<Lowered, Model
         outputs,
         series: 0,
         rows: 0,
+        tallies: 0,
     });
     let (faults, trace_rows, gauges, warnings) = Default::default();
     let columns = replica.points.columns(&program.tables);

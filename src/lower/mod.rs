@@ -14,6 +14,7 @@ mod observe;
 mod points;
 mod random;
 mod replica;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -87,8 +88,8 @@ pub enum Gauge {
     MostHeld(usize),
 }
 
-/// A program, and what its numbers mean. Its outputs are the model's, in order, then the gauges.
-/// Its series are the model's traces.
+/// A program, and what its numbers mean. Its outputs are the model's, in order, then the gauges, then the
+/// digests of its tallies. Its series are the model's traces.
 #[derive(Clone, Debug)]
 pub struct Lowered {
     pub program: Program,
@@ -125,6 +126,7 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
     let driver = Driver::start(&lookout, &rows, drifts)?;
     let journal = replica.journal.as_ref().inspect(|journal| journal.open(&replica));
     let init = builder.end();
+    replica.tallies.start();
 
     let before_pass = builder.size();
     let pass = builder.block(|| match journal {
@@ -144,6 +146,7 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         (gauge, index)
     };
     let gauges: Vec<_> = readings.zip(model.outputs.len()..).map(write).collect();
+    let outputs = replica.tallies.finish(model.outputs.len() + gauges.len());
     let finish = builder.end();
 
     let program = builder.finish(Shape {
@@ -154,9 +157,10 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
         row: journal.map_or(rows.row, |journal| journal.row),
         steps: replica.steps,
         position: replica.failed_at,
-        outputs: (model.outputs.len() + gauges.len()) as u32,
+        outputs: outputs as u32,
         series: journal.map_or(model.traces.len() as u32, |_| journal::SERIES),
         rows: journal.map_or(rows.count(), |journal| journal.plan.rows()),
+        tallies: model.tallies.len() as u32,
     });
     let lowered = Lowered {
         columns: replica.points.columns(&program.tables),

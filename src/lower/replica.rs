@@ -14,6 +14,7 @@ use super::fault::{Cause, Faults, Trouble};
 use super::journal::Journal;
 use super::points::Points;
 use super::random::{Factor, Generator, Origins};
+use super::tally::Tallies;
 use crate::ir::{Bool, Builder, Int, Real, Scalar, Shared, Term, Var, status};
 use crate::lang::model::{Expr, ExprId, Statement, Stream};
 use crate::lang::source::Span;
@@ -58,6 +59,7 @@ pub struct Replica<'p> {
     pub points: Points<'p>,
     pub origins: Origins<'p>,
     pub gatherers: Vec<Gatherer>,
+    pub tallies: Tallies<'p>,
     pub faults: Faults,
     pub warnings: RefCell<Vec<(String, Span)>>,
     pub status: Var<'p, u32>,
@@ -97,6 +99,7 @@ impl<'p> Replica<'p> {
             points: Points::new(builder, model),
             origins: Origins::new(builder, model, settings),
             gatherers,
+            tallies: Tallies::new(builder, model),
             faults: Faults::default(),
             warnings: RefCell::new(settings.design.inputs.iter().flat_map(Inputs::warnings).cloned().collect()),
             status: builder.state("status"),

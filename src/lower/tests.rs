@@ -34,8 +34,7 @@ fn settings(precision: Precision, replicas: u64) -> Settings {
 }
 
 fn run_on(kernel: &dyn Kernel, program: &ir::Program, replicas: u64, pause_after: Option<u32>) -> Outcome {
-    let (outputs, series, rows) = (program.outputs as usize, program.series as usize, program.rows as usize);
-    let layout = &Layout::plain(Shape { outputs, series, rows });
+    let layout = &Layout::plain(Shape::from(program));
     let (samples, replicas) = (replicas.min(300), Replicas::Range(0..replicas));
     let outcome =
         kernel.run(&Job { replicas, layout, samples, blocks: false, pause_after, monitor: Monitor::default() });
@@ -176,8 +175,19 @@ fn jacobian_and_differences(model: &Model) -> Vec<f64> {
     });
     let Replica { status, steps, failed_at: position, .. } = replica;
     let (pass, row) = (Vec::new(), builder.state("row"));
-    let program =
-        builder.finish(ir::Shape { init, pass, finish, status, row, steps, position, outputs: 4, series: 0, rows: 0 });
+    let program = builder.finish(ir::Shape {
+        init,
+        pass,
+        finish,
+        status,
+        row,
+        steps,
+        position,
+        outputs: 4,
+        series: 0,
+        rows: 0,
+        tallies: 0,
+    });
     run_on(&cpu::compile(&program), &program, 1, None).samples.remove(0).cells
 }
 

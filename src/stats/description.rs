@@ -3,6 +3,7 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::moments::Moments;
+use super::tally::Scatter;
 
 /// The normal quantile at 97.5%.
 pub const Z95: f64 = 1.959_963_984_540_054;
@@ -11,6 +12,8 @@ pub const Z95: f64 = 1.959_963_984_540_054;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Description {
     pub n: u64,
+    /// How many gave those values: as many, unless they are the observations of a tally.
+    pub replicas: u64,
     pub mean: Option<f64>,
     pub se: Option<f64>,
     /// How many independent scrambles `se` rests on, if the replicas came in such.
@@ -26,7 +29,7 @@ pub struct Description {
     pub skewness: Option<f64>,
     /// The excess over a normal distribution's.
     pub kurtosis: Option<f64>,
-    /// The share of the variance that the farthest replica holds.
+    /// The share of the variance that the farthest value holds.
     pub largest_share: Option<f64>,
 }
 
@@ -48,6 +51,7 @@ impl From<&Moments> for Description {
         }
         Self {
             n,
+            replicas: n,
             mean: Some(mean),
             se: sd.map(|sd| sd / count.sqrt()),
             scrambles: None,
@@ -67,9 +71,13 @@ impl From<&Moments> for Description {
 }
 
 impl Description {
+    pub(super) fn of_tally(moments: &Moments, scatter: &Scatter) -> Self {
+        Self { replicas: scatter.replicas, se: scatter.se(moments), ..moments.into() }
+    }
+
     /// The degrees of freedom of `se`.
     pub fn dof(&self) -> u64 {
-        self.scrambles.unwrap_or(self.n).saturating_sub(1)
+        self.scrambles.unwrap_or(self.replicas).saturating_sub(1)
     }
 
     /// Student's interval for the mean.
@@ -86,7 +94,9 @@ impl Description {
 
     /// So many independent values of 0 or 1 would give an interval as wide (Korn and Graubard, 1998).
     fn independent_trials(&self) -> Option<u64> {
-        let (p, Some(se @ 1e-300..), Some(_)) = (self.mean?, self.se, self.scrambles) else { return Some(self.n) };
+        let are_dependent = self.scrambles.is_some() || self.replicas != self.n;
+        // Without scatter, nothing shows that a replica is more than one trial.
+        let (p, Some(se @ 1e-300..), true) = (self.mean?, self.se, are_dependent) else { return Some(self.replicas) };
         let se = se * student_975(self.dof() as f64)? / Z95;
         Some((p * (1.0 - p) / (se * se)).ceil() as u64)
     }

@@ -1,5 +1,6 @@
 //! What is gathered from the cells that replicas record.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -9,21 +10,36 @@ use super::density::DensityRequest;
 use super::placement::Fineness;
 use super::regression::RegressionRequest;
 use super::ruler::Ruler;
+use super::tally::Specimens;
 
 /// The counters that all outputs together may have, and likewise all traces, and all joint histograms.
 const BUDGET: usize = 1 << 24;
+/// Those of tallies are wider, and are kept in more places.
+const TALLY_BUDGET: usize = 1 << 21;
 
 /// The cells that a replica records: the outputs first, then row after row of series.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub outputs: usize,
     pub series: usize,
     pub rows: usize,
+    pub tallies: usize,
+    /// So many of the last outputs describe the replica's tallies, and are not reduced as other cells are.
+    pub digests: usize,
 }
 
 impl Shape {
     pub fn cells(&self) -> usize {
         self.outputs + self.rows * self.series
+    }
+
+    pub fn plain_outputs(&self) -> usize {
+        self.outputs - self.digests
+    }
+
+    /// The first of the digests' cells, which stand for the pooled observations of each tally.
+    pub fn tally_cells(&self) -> Range<usize> {
+        self.plain_outputs()..self.plain_outputs() + self.tallies
     }
 }
 
@@ -34,6 +50,8 @@ pub struct Requests {
     pub correlated: Vec<usize>,
     pub regressions: Vec<RegressionRequest>,
     pub densities: Vec<DensityRequest>,
+    /// What the pilot observed of each tally.
+    pub specimens: Vec<Specimens>,
 }
 
 /// Two outputs that get co-moments.
@@ -65,7 +83,7 @@ pub struct Joint {
 
 impl Joint {
     /// Its counters among all of the layout's.
-    pub fn range(&self) -> std::ops::Range<usize> {
+    pub fn range(&self) -> Range<usize> {
         self.first..self.first + self.rulers[0].counters() * self.rulers[1].counters()
     }
 }
@@ -112,10 +130,15 @@ impl Layout {
             let has_density = |density: &DensityRequest| matches!(density.axes[..], [axis] if axis.output == cell);
             if cell >= shape.outputs {
                 Fineness::TRACE.place(column(cell), BUDGET / (shape.rows * shape.series))
+            } else if shape.tally_cells().contains(&cell) {
+                let specimens = requests.specimens.get(cell - shape.plain_outputs());
+                Fineness::OUTPUT.place(specimens.into_iter().flat_map(Specimens::values), TALLY_BUDGET / shape.tallies)
+            } else if cell >= shape.plain_outputs() {
+                Ruler::default()
             } else if requests.densities.iter().any(has_density) {
                 Fineness::DENSITY.place(column(cell), BUDGET / requests.densities.len())
             } else {
-                Fineness::OUTPUT.place(column(cell), BUDGET / shape.outputs)
+                Fineness::OUTPUT.place(column(cell), BUDGET / shape.plain_outputs())
             }
         };
         let mut rulers: Vec<Ruler> = (0..shape.cells()).into_par_iter().with_min_len(16).map(place).collect();
@@ -155,6 +178,17 @@ impl Layout {
     /// One for each cell, with their counters in the same order; or none at all.
     pub fn rulers(&self) -> &[Ruler] {
         &self.0.rulers
+    }
+
+    /// One for each tally, or none at all.
+    pub fn tally_rulers(&self) -> &[Ruler] {
+        self.rulers().get(self.shape().tally_cells()).unwrap_or_default()
+    }
+
+    /// The counters of all the tallies, among all of the layout's.
+    pub fn tally_counters(&self) -> Range<usize> {
+        let rulers = self.tally_rulers();
+        rulers.first().zip(rulers.last()).map_or(0..0, |(first, last)| first.first..last.range().end)
     }
 
     /// The first is empty, for correlations. The others are the members of the regressions.

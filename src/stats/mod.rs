@@ -18,6 +18,7 @@ mod ruler;
 mod scrambles;
 mod stored;
 mod summary;
+mod tally;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub use regression::{Regression, RegressionRequest};
 pub use ruler::Ruler;
 pub use scrambles::ratio;
 pub use summary::{Counts, Summary};
+pub use tally::{Observed, Specimens};
 
-/// Batches, shards and saves that end on multiples of this many replicas give the digits of the whole run.
+/// Batches, shards and saves that end on multiples of this many replicas give the whole run's counts and
+/// quantiles exactly, and its moments up to rounding in f64.
 pub const CHUNK: u64 = 1 << 14;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::real::{Real, binade, load};
 
-/// So many values are summed in their own precision, before f64 takes over.
+/// So many values share a centre and a scale.
 const BLOCK: usize = 2048;
 
 /// The central sums are kept in units of [`Moments::unit`], so that fourth powers neither overflow nor vanish.
@@ -56,11 +56,13 @@ impl From<PowerSums> for Moments {
 }
 
 impl Moments {
-    /// Of the values that are present. `replica` numbers a place.
+    /// Of the values that are present. `replica` numbers a place. The sums are in f64, so that it hardly matters how
+    /// a run is cut into chunks.
     pub(super) fn of<T: Real>(values: &[T], replica: impl Fn(usize) -> u64) -> Self {
         let mut moments = Self::default();
+        let mut wide = Vec::new();
         for (index, block) in values.chunks(BLOCK).enumerate() {
-            let mut sums = dispatch!(Level::new(), simd => power_sums(simd, block));
+            let mut sums = dispatch!(Level::new(), simd => power_sums(simd, T::widen(block, &mut wide)));
             if sums.n > 0 {
                 sums.min.1 = replica(index * BLOCK + sums.min.1 as usize);
                 sums.max.1 = replica(index * BLOCK + sums.max.1 as usize);
@@ -122,9 +124,9 @@ fn saturate(sum: f64) -> f64 {
 
 /// Two passes: one finds a centre and a scale, and one sums about them. Places stand for replicas.
 #[inline(always)]
-fn power_sums<S: Simd, T: Real>(simd: S, values: &[T]) -> PowerSums {
-    let lanes = T::Native::<S>::LEN;
-    let splat = |value: f64| T::Native::<S>::splat(simd, T::narrow(value));
+fn power_sums<S: Simd>(simd: S, values: &[f64]) -> PowerSums {
+    let lanes = S::f64s::LEN;
+    let splat = |value: f64| S::f64s::splat(simd, value);
     let (zero, one, infinity) = (splat(0.0), splat(1.0), splat(f64::INFINITY));
 
     let (mut count, mut total, mut low, mut high) = (zero, zero, infinity, -infinity);
@@ -132,26 +134,26 @@ fn power_sums<S: Simd, T: Real>(simd: S, values: &[T]) -> PowerSums {
         let x = load(simd, values, start);
         let present = x.is_finite();
         count += present.select(one, zero);
-        total += present.select(x, zero) * T::narrow(1.0 / BLOCK as f64);
+        total += present.select(x, zero) * (1.0 / BLOCK as f64);
         low = low.min(present.select(x, infinity));
         high = high.max(present.select(x, -infinity));
     }
-    let (n, min, max): (f64, f64, f64) = (count.reduce_sum().into(), low.reduce_min().into(), high.reduce_max().into());
+    let (n, min, max) = (count.reduce_sum(), low.reduce_min(), high.reduce_max());
     let mut found = PowerSums { n: n as u64, centre: min, scale: 1.0, sums: [0.0; 4], min: (min, 0), max: (max, 0) };
     if n == 0.0 {
         return found;
     }
-    found.min.1 = place_of(simd, values, T::narrow(min));
-    found.max.1 = place_of(simd, values, T::narrow(max));
+    found.min.1 = place_of(simd, values, min);
+    found.max.1 = place_of(simd, values, max);
     if min == max {
         return found;
     }
 
     // A centre of few digits leaves the deviations of counts, and their sum, exact.
-    let mean = total.reduce_sum().into() / n * BLOCK as f64;
-    found.scale = 1.0 / binade::<T>(max - min);
+    let mean = total.reduce_sum() / n * BLOCK as f64;
+    found.scale = 1.0 / binade::<f64>(max - min);
     let grain = 256.0 * found.scale;
-    found.centre = T::narrow(((mean * grain).round_ties_even() / grain).clamp(min, max)).into();
+    found.centre = ((mean * grain).round_ties_even() / grain).clamp(min, max);
 
     let (scale, centre) = (splat(found.scale), splat(found.centre * found.scale));
     let [mut s1, mut s2, mut s3, mut s4] = [zero; 4];
@@ -164,19 +166,19 @@ fn power_sums<S: Simd, T: Real>(simd: S, values: &[T]) -> PowerSums {
         s3 += square * deviation;
         s4 += square * square;
     }
-    found.sums = [s1.reduce_sum().into(), s2.reduce_sum().into(), s3.reduce_sum().into(), s4.reduce_sum().into()];
+    found.sums = [s1.reduce_sum(), s2.reduce_sum(), s3.reduce_sum(), s4.reduce_sum()];
     found
 }
 
 /// The first place that holds a value which is known to be there.
 #[inline(always)]
-fn place_of<S: Simd, T: Real>(simd: S, values: &[T], wanted: T) -> u64 {
+fn place_of<S: Simd>(simd: S, values: &[f64], wanted: f64) -> u64 {
     let mut start = 0;
     loop {
         let hits = load(simd, values, start).simd_eq(wanted).to_bitmask();
         if hits != 0 {
             return start as u64 + u64::from(hits.trailing_zeros());
         }
-        start += T::Native::<S>::LEN;
+        start += S::f64s::LEN;
     }
 }

@@ -13,12 +13,14 @@ pub trait Real: SimdFloatElement + Sub<Output = Self> + Mul<Output = Self> + Int
     /// To the nearest.
     fn narrow(value: f64) -> Self;
     fn single(self) -> f32;
+    /// The values as f64, in `room` unless they are that already.
+    fn widen<'a>(values: &'a [Self], room: &'a mut Vec<f64>) -> &'a [f64];
     /// A cell that is not finite is absent.
     fn is_present(self) -> bool;
 }
 
 macro_rules! real {
-    ($float:ty, $exponent:expr) => {
+    ($float:ty, $exponent:expr, |$values:ident, $room:ident| $widened:expr) => {
         impl Real for $float {
             const ROUNDING: f64 = <$float>::EPSILON as f64;
             const LARGE: f64 = two_to($exponent);
@@ -34,14 +36,23 @@ macro_rules! real {
             }
 
             #[inline(always)]
+            fn widen<'a>($values: &'a [Self], $room: &'a mut Vec<f64>) -> &'a [f64] {
+                $widened
+            }
+
+            #[inline(always)]
             fn is_present(self) -> bool {
                 self.is_finite()
             }
         }
     };
 }
-real!(f32, 120);
-real!(f64, 1000);
+real!(f32, 120, |values, room| {
+    room.resize(values.len(), 0.0);
+    room.iter_mut().zip(values).for_each(|(wide, &value)| *wide = value.into());
+    room
+});
+real!(f64, 1000, |values, _room| values);
 
 pub const fn two_to(exponent: i64) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
@@ -55,9 +66,9 @@ pub fn binade<T: Real>(x: f64) -> f64 {
 
 /// The vector that begins at `start`, with absent values past the end.
 #[inline(always)]
-pub fn load<S: Simd, T: Real>(simd: S, values: &[T], start: usize) -> T::Native<S> {
-    match values.get(start..start + T::Native::<S>::LEN) {
-        Some(whole) => T::Native::<S>::from_slice(simd, whole),
-        None => T::Native::<S>::from_fn(simd, |lane| values.get(start + lane).copied().unwrap_or(T::narrow(f64::NAN))),
+pub fn load<S: Simd>(simd: S, values: &[f64], start: usize) -> S::f64s {
+    match values.get(start..start + S::f64s::LEN) {
+        Some(whole) => S::f64s::from_slice(simd, whole),
+        None => S::f64s::from_fn(simd, |lane| values.get(start + lane).copied().unwrap_or(f64::NAN)),
     }
 }

@@ -4,6 +4,8 @@
 //! fast that a few hundred reach any tail. There is a counter for each tick and one for each gap between two, so
 //! that values which lie on a tick (zero, counts, the anchor) are known exactly.
 
+use std::ops::AddAssign;
+
 use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +96,7 @@ impl Piece {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ruler {
     pub pieces: Vec<Piece>,
     /// Where its counters begin among all of a layout's.
@@ -158,12 +160,12 @@ impl Ruler {
     }
 
     /// Adds the values that are present to the ruler's own counters.
-    pub(super) fn count<T: Real>(&self, values: &[T], counters: &mut [u32]) {
+    pub fn count<T: Real, C: AddAssign + From<u8>>(&self, values: &[T], counters: &mut [C]) {
         dispatch!(Level::new(), _ => self.count_inline(values, counters));
     }
 
     #[inline(always)]
-    fn count_inline<T: Real>(&self, values: &[T], counters: &mut [u32]) {
+    fn count_inline<T: Real, C: AddAssign + From<u8>>(&self, values: &[T], counters: &mut [C]) {
         let mut found = [0; 256];
         for block in values.chunks(found.len()) {
             found.fill(u32::MAX);
@@ -177,7 +179,7 @@ impl Ruler {
             }
             for &counter in &found[..block.len()] {
                 if let Some(count) = counters.get_mut(counter as usize) {
-                    *count += 1;
+                    *count += 1.into();
                 }
             }
         }

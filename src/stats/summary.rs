@@ -11,6 +11,7 @@ use super::layout::{Layout, Pair};
 use super::moments::Moments;
 use super::real::Real;
 use super::scrambles::Scramble;
+use super::tally::{self, Observed, Scatter};
 
 /// The histograms of one CPU worker, kept over many chunks. Their order does not matter.
 pub struct Counts {
@@ -18,13 +19,18 @@ pub struct Counts {
     recent: Vec<u32>,
     /// How many more values `recent` can take for certain.
     room: usize,
-    /// Empty until `recent` has been emptied into it.
+    /// Empty until it is needed.
     earlier: Vec<u64>,
 }
 
 impl Counts {
     pub fn new(layout: &Layout) -> Self {
         Self { recent: vec![0; layout.counters()], room: u32::MAX as usize, earlier: Vec::new() }
+    }
+
+    /// Adds to the layout's counters from `first` on.
+    pub fn add(&mut self, first: usize, counts: &[u64]) {
+        add_counters(&mut self.earlier, self.recent.len(), first, counts);
     }
 
     /// The counters, with room for so many more values.
@@ -58,6 +64,8 @@ pub struct Summary {
     pub(super) layout: Layout,
     pub(super) moments: Vec<Moments>,
     pub(super) comoments: Vec<CoMoments>,
+    /// One for each tally.
+    pub(super) scatters: Vec<Scatter>,
     pub(super) counters: Vec<u64>,
     /// Empty if the replicas are independent.
     pub(super) scrambles: Vec<Scramble>,
@@ -69,6 +77,7 @@ impl Summary {
             layout: layout.clone(),
             moments: vec![Moments::default(); layout.shape().cells()],
             comoments: vec![CoMoments::default(); layout.pairs().len()],
+            scatters: vec![Scatter::default(); layout.shape().tallies],
             counters: Vec::new(),
             scrambles: Vec::new(),
         }
@@ -82,6 +91,7 @@ impl Summary {
     pub fn merge(&mut self, other: &Self) {
         zip(&mut self.moments, &other.moments).for_each(|(moments, more)| moments.merge(more));
         zip(&mut self.comoments, &other.comoments).for_each(|(comoments, more)| comoments.merge(more));
+        zip(&mut self.scatters, &other.scatters).for_each(|(scatter, more)| scatter.merge(more));
         self.add_counters(0, &other.counters);
         self.merge_scrambles(other);
     }
@@ -113,7 +123,7 @@ impl Summary {
         }
     }
 
-    /// Adds values of all the outputs, one column each.
+    /// Adds values of all the plain outputs, one column each.
     pub fn add_outputs<T: Real>(&mut self, counts: &mut Counts, columns: &[&[T]], replica: impl Fn(usize) -> u64) {
         for (output, values) in columns.iter().enumerate() {
             self.add_cell(counts, output, values, &replica);
@@ -126,6 +136,13 @@ impl Summary {
                 counters[across.counter(x) * line + along.counter(y)] += 1;
             }
         }
+    }
+
+    /// Adds the moments of what some replicas, whose numbers rise, observed of a tally. The back end does the counting.
+    pub fn add_observed(&mut self, tally: usize, replicas: &[Observed]) {
+        let (moments, scatter) = tally::pool(replicas);
+        self.moments[self.layout.shape().plain_outputs() + tally].merge(&moments);
+        self.scatters[tally].merge(&scatter);
     }
 
     fn add_pairs<T: Real>(&mut self, columns: &[&[T]]) {
@@ -170,7 +187,12 @@ impl Summary {
     }
 
     pub fn describe(&self, cell: usize) -> Description {
-        self.between_scrambles(cell, Description::from(&self.moments[cell]))
+        let tally = cell.checked_sub(self.layout.shape().plain_outputs());
+        let found = match tally.and_then(|tally| self.scatters.get(tally)) {
+            Some(scatter) => Description::of_tally(&self.moments[cell], scatter),
+            None => Description::from(&self.moments[cell]),
+        };
+        self.between_scrambles(cell, found)
     }
 
     /// One for each probability, in any order. `None` without values, or in a plain layout.

@@ -54,6 +54,7 @@ pub fn everything(outputs: usize) -> Requests {
     let axis = |output| AxisRequest { output, width: None, range: None };
     let density = |axes| DensityRequest { axes, kernel: None, points: 16 };
     Requests {
+        specimens: Vec::new(),
         correlated: (0..outputs.min(8)).collect(),
         regressions: vec![RegressionRequest { response: 0, predictors: vec![2, 1] }],
         densities: vec![density(vec![axis(0)]), density(vec![axis(1), axis(0)])],
@@ -64,7 +65,7 @@ pub fn everything(outputs: usize) -> Requests {
 pub fn layout_for<T: Real>(columns: &[Vec<T>], requests: &Requests) -> Layout {
     let replica = |place: usize| columns.iter().map(|column| column[place].into()).collect();
     let pilot: Vec<Vec<f64>> = (0..columns[0].len().min(256)).map(replica).collect();
-    let shape = Shape { outputs: columns.len(), series: 0, rows: 0 };
+    let shape = Shape { outputs: columns.len(), series: 0, rows: 0, ..Shape::default() };
     Layout::full(shape, &pilot.iter().map(Vec::as_slice).collect::<Vec<_>>(), requests)
 }
 

@@ -9,6 +9,7 @@ mod error;
 mod failures;
 mod gauges;
 mod laws;
+mod listed;
 mod memo;
 mod options;
 mod outline;

@@ -6,6 +6,7 @@ use std::iter::zip;
 use super::statistics::trace_cells;
 use crate::backend::Sample;
 use crate::digits::short;
+use crate::ir::Digest;
 use crate::lang::Model;
 use crate::lower::Lowered;
 
@@ -215,6 +216,16 @@ impl Comparison {
         for (cell, output) in model.outputs.iter().enumerate() {
             for (statistic, gap) in self.gaps(cell, replicas).into_iter().enumerate() {
                 note(statistic, &format!("`{}`", output.name), cell, gap);
+            }
+        }
+        for (index, tally) in model.tallies.iter().enumerate() {
+            let cell = |part| lowered.program.digest_cell(index, part);
+            // Observations may vary about a mean of 0 that all replicas share.
+            let floor = RELATIVE * self.cells[cell(Digest::Sd)].value.mean();
+            for (part, words) in [(Digest::Mean, "mean"), (Digest::Sd, "sd"), (Digest::Count, "count")] {
+                let [gap, ..] = self.gaps(cell(part), replicas);
+                let gap = if part == Digest::Count { gap } else { Gap { floor: gap.floor.max(floor), ..gap } };
+                note(0, &format!("each replica's {words} of `{}`", tally.name), cell(part), gap);
             }
         }
         for (series, trace) in model.traces.iter().enumerate() {

@@ -11,6 +11,7 @@ use crate::backend::{Replicas, Sample};
 use crate::ir::Precision;
 use crate::lang::Model;
 use crate::lang::model::{Expr, Method, Trigger};
+use crate::stats::Specimens;
 
 const MOST: u64 = 256;
 const FEWEST: u64 = 32;
@@ -25,12 +26,15 @@ pub(super) struct Survey {
     pub variant: Variant,
     /// The replicas that had to run to measure the work.
     scouts: Vec<Sample>,
+    specimens: Vec<Specimens>,
 }
 
 /// The pilot's replicas on the reference.
 pub(super) struct Pilot {
     /// In the order of their numbers.
     pub samples: Vec<Sample>,
+    /// Some of their observations, for each tally.
+    pub specimens: Vec<Specimens>,
     /// The form of the program that they needed.
     pub variant: Variant,
 }
@@ -57,17 +61,17 @@ impl Study<'_> {
     pub(super) fn survey(self) -> Result<Survey, Error> {
         self.options.check()?;
         let first = |count: u64| spread_subset(scatter(self.options.replicas, MOST), count as usize);
-        let (steps, variant, scouts) = match known_steps(self.model) {
-            Some(steps) => (steps, Variant::default(), Vec::new()),
+        let (steps, variant, scouts, specimens) = match known_steps(self.model) {
+            Some(steps) => (steps, Variant::default(), Vec::new(), Vec::new()),
             None => {
                 let scouted = self.scout(first(FEWEST))?;
                 let outcome = scouted.outcome;
-                (outcome.steps as f64 / outcome.replicas as f64, scouted.variant, outcome.samples)
+                (outcome.steps as f64 / outcome.replicas as f64, scouted.variant, outcome.samples, outcome.specimens)
             }
         };
         let work = Work::new(&*self.lowered(Precision::F64, variant)?, steps);
         let size = ((BUDGET / work.total()) as u64).min(work.most_samples()).clamp(FEWEST, MOST);
-        Ok(Survey { numbers: first(size), work, variant, scouts })
+        Ok(Survey { numbers: first(size), work, variant, scouts, specimens })
     }
 
     /// Runs these replicas, and finds from them the room that the others will need.
@@ -91,7 +95,9 @@ impl Study<'_> {
         let totals = self.sample(&Target::REFERENCE, survey.variant, Replicas::List(rest))?;
         let mut samples = [&survey.scouts[..], &totals.outcome.samples].concat();
         samples.sort_by_key(|sample| sample.replica);
-        Ok(Pilot { samples, variant: totals.variant })
+        let mut specimens = totals.outcome.specimens;
+        specimens.iter_mut().zip(&survey.specimens).for_each(|(specimens, more)| specimens.merge(more));
+        Ok(Pilot { samples, specimens, variant: totals.variant })
     }
 }
 

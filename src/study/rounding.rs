@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::iter::zip;
 
+use super::listed::Listed;
 use super::paired::{Comparison, Difference};
 use super::pilot::{Pilot, scatter};
 use super::runner::{Target, Totals, Variant, has_failed};
@@ -49,9 +50,9 @@ impl Study<'_> {
     /// run the first failure of each kind and each weighty outlier is tried on the reference.
     pub(super) fn doubt_run(self, totals: &Totals) -> Result<Option<String>, Error> {
         let failures: Vec<u64> = totals.failures().map(|(_, failure)| failure.first).collect();
-        let cells = 0..self.model.outputs.len();
-        let outliers: Vec<_> =
-            cells.flat_map(|cell| Outlier::all(cell, totals.outcome.summary.describe(cell))).collect();
+        let (lowered, summary) = (self.lowered(Precision::F64, totals.variant)?, &totals.outcome.summary);
+        let outputs = self.model.listed(&lowered);
+        let outliers: Vec<_> = outputs.flat_map(|output| Outlier::all(summary.describe(output.cell), output)).collect();
         let suspects: BTreeSet<u64> =
             failures.iter().copied().chain(outliers.iter().map(|found| found.replica)).collect();
         let samples = self.sample(&Target::REFERENCE, totals.variant, Replicas::List(Vec::from_iter(suspects)))?;
@@ -62,9 +63,7 @@ impl Study<'_> {
             return Ok(Some(fails_alone(sound)));
         }
         let made_up = outliers.iter().find(|found| !found.is_confirmed(reference(found.replica).cells[found.cell]));
-        Ok(made_up.map(|found| {
-            format!("moves the outlier of `{}` in replica {}", self.model.outputs[found.cell].name, found.replica)
-        }))
+        Ok(made_up.map(|found| format!("moves the outlier of `{}` in replica {}", found.name, found.replica)))
     }
 
     /// A trial takes a small part of the study's time, or a millisecond if that is more.
@@ -105,21 +104,23 @@ impl Study<'_> {
 }
 
 /// An output's smallest or largest value, so far out that it alone moves the sd by more than rounding may.
-struct Outlier {
+struct Outlier<'a> {
+    name: &'a str,
     cell: usize,
     replica: u64,
     value: f64,
     statistics: Description,
 }
 
-impl Outlier {
+impl<'a> Outlier<'a> {
     /// Chaos trades one ordinary extreme for another, so nearer ones prove nothing.
     const FEWEST_SDS: f64 = 8.0;
 
-    fn all(cell: usize, statistics: Description) -> impl Iterator<Item = Self> {
+    fn all(statistics: Description, Listed { name, extremes: cells, .. }: Listed<'a>) -> impl Iterator<Item = Self> {
         let extremes = [statistics.min.zip(statistics.min_replica), statistics.max.zip(statistics.max_replica)];
-        let extremes =
-            extremes.into_iter().flatten().map(move |(value, replica)| Self { cell, replica, value, statistics });
+        let extremes = zip(cells, extremes).filter_map(move |(cell, extreme)| {
+            extreme.map(|(value, replica)| Self { name, cell, replica, value, statistics })
+        });
         extremes.filter(|found| found.squared_sds(found.value) > found.harmless().max(Self::FEWEST_SDS.powi(2)))
     }
 

@@ -197,7 +197,7 @@ impl Study<'_> {
     fn layout(self, pilot: &Pilot) -> Result<Layout, Error> {
         let cells: Vec<&[f64]> = pilot.samples.iter().map(|sample| &sample.cells[..]).collect();
         let shape = shape(&self.lowered(Precision::F64, pilot.variant)?.program);
-        Ok(Layout::full(shape, &cells, &statistics::requests(self.model)))
+        Ok(Layout::full(shape, &cells, &statistics::requests(self.model, pilot)))
     }
 
     fn nothing_finished(self, course: &Course) -> Result<Finished, Error> {

@@ -116,7 +116,7 @@ pub(super) fn has_failed(sample: &Sample) -> bool {
 }
 
 pub(super) fn shape(program: &Program) -> Shape {
-    Shape { outputs: program.outputs as usize, series: program.series as usize, rows: program.rows as usize }
+    program.into()
 }
 
 /// What is to be run, and what is to be kept of it.

@@ -4,16 +4,17 @@
 //! rare values. So it looks only at a few sizes, and believes a standard error only once many replicas bear it out.
 
 use super::results::Warning;
-use super::runner::Target;
+use super::runner::{Target, Variant};
 use super::{Error, Options, Study};
 use crate::digits::{count, significant};
+use crate::ir::Precision;
 use crate::lang::Inputs;
 use crate::lang::diagnostic::nearest;
 use crate::lang::model::Expr;
 use crate::stats::{Description, Summary};
 
 const FIRST_LOOK: u64 = 64;
-/// A standard error is believed if it rests on so many values,
+/// A standard error is believed if it rests on so many replicas' values,
 const FEWEST_VALUES: u64 = 30;
 /// and if its variance is shared among so many. For a rare event that is the number of events.
 const FEWEST_SHARING: f64 = 9.5;
@@ -47,8 +48,8 @@ impl Goal {
 
     /// The squares of the values' shares in the variance add up to (kurtosis + 3) / n.
     fn is_believed(&self, summary: &Summary) -> bool {
-        let Description { n, kurtosis, .. } = summary.describe(self.cell);
-        n >= FEWEST_VALUES && kurtosis.is_some_and(|excess| n as f64 / (excess + 3.0) >= FEWEST_SHARING)
+        let Description { n, replicas, kurtosis, .. } = summary.describe(self.cell);
+        replicas >= FEWEST_VALUES && kurtosis.is_some_and(|excess| n as f64 / (excess + 3.0) >= FEWEST_SHARING)
     }
 
     fn is_met(&self, summary: &Summary) -> bool {
@@ -106,8 +107,8 @@ impl Study<'_> {
         if self.options.target_se.is_empty() {
             return Ok(Goals::default());
         }
-        let outputs: Vec<_> =
-            self.model.outputs.iter().zip(0..).map(|(output, cell)| (&output.name[..], cell)).collect();
+        let lowered = self.lowered(Precision::F64, Variant::default())?;
+        let outputs: Vec<_> = self.model.listed(&lowered).map(|output| (&output.name[..], output.cell)).collect();
         let goals = self.options.target_se.iter().map(|text| read(text, &outputs)).collect::<Result<Vec<_>, _>>()?;
         let counted = self.model.nodes.iter().find(|node| matches!(node.expr, Expr::Replica | Expr::Replicas));
         if let Some(node) = counted {

@@ -5,6 +5,8 @@ use std::iter::zip;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use super::listed::Listed;
+use super::pilot::Pilot;
 use super::results::{
     Against, Containment, Density, JointDensity, Output, Regression, SingleDensity, Test, TestKind, Trace,
 };
@@ -23,11 +25,12 @@ const CONTAINED: [f64; 3] = [0.5, 0.9, 0.99];
 const MOST_CORRELATED: usize = 32;
 
 /// What the accumulators must keep for this model.
-pub(super) fn requests(model: &Model) -> Requests {
+pub(super) fn requests(model: &Model, pilot: &Pilot) -> Requests {
     Requests {
         correlated: correlated(model).collect(),
         regressions: model.regressions.iter().map(regression_request).collect(),
         densities: model.densities.iter().map(density_request).collect(),
+        specimens: pilot.specimens.clone(),
     }
 }
 
@@ -91,14 +94,14 @@ impl Statistics<'_> {
 
     pub fn outputs(&self) -> IndexMap<String, Output> {
         let (keys, probabilities) = self.percentiles(&OUTPUT_PERCENTILES);
-        let output = |(cell, observable): (usize, &model::Observable)| {
+        let output = |Listed { name, is_condition, cell, .. }: Listed| {
             let found = self.outcome.summary.describe(cell);
             let output = Output {
-                condition: observable.is_condition,
+                condition: is_condition,
                 n: found.n,
                 mean: defined(found.mean),
                 se: defined(found.se),
-                ci95: if observable.is_condition { found.wilson95() } else { found.ci95() }.unwrap_or([f64::NAN; 2]),
+                ci95: if is_condition { found.wilson95() } else { found.ci95() }.unwrap_or([f64::NAN; 2]),
                 sd: defined(found.sd),
                 min: defined(found.min),
                 max: defined(found.max),
@@ -111,9 +114,9 @@ impl Statistics<'_> {
                 kurtosis: defined(found.kurtosis),
                 quantiles: zip(keys.iter().cloned(), quantiles(&self.outcome.summary, cell, &probabilities)).collect(),
             };
-            (observable.name.clone(), output)
+            (name.clone(), output)
         };
-        self.model.outputs.iter().enumerate().map(output).collect()
+        self.model.listed(self.lowered).map(output).collect()
     }
 
     pub fn correlation(&self) -> IndexMap<String, IndexMap<String, f64>> {

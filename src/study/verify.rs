@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::listed::Listed;
 use super::paired::{Comparison, Difference, Running, has_spread};
 use super::results::{Backend, FORMAT, Warning};
 use super::runner::{Target, Variant, has_failed};
@@ -10,6 +11,7 @@ use crate::backend::{Replicas, Sample};
 use crate::ir::Precision;
 use crate::lang::Model;
 use crate::lang::model::Expr;
+use crate::lower::Lowered;
 
 /// What [`Study::verify`] found. It serialises to the JSON of `verify --json`.
 #[derive(Clone, Debug, Serialize)]
@@ -99,7 +101,8 @@ impl Study<'_> {
         let (pilot, choice) = self.choose(&survey)?;
         let (target, variant, cells) = (&choice.target, pilot.variant, survey.work.cells);
         let (mut backend, mut step) = (Comparison::new(cells), model.is_refinable().then(|| Comparison::new(cells)));
-        let (mut blocks, mut failed) = (Blocks::new(self), 0);
+        let lowered = self.lowered(Precision::F64, variant)?;
+        let (mut blocks, mut failed) = (Blocks::new(self, &lowered), 0);
 
         let batch = survey.work.most_samples();
         let is_hopeless = pilot.all_failed() && self.ends_if_pilot_fails(&survey);
@@ -122,13 +125,12 @@ impl Study<'_> {
             self.monitor.report(end as f64);
         }
 
-        let lowered = self.lowered(Precision::F64, variant)?;
         let mut checks = Vec::new();
         for (kind, comparison) in [(CheckKind::Backend, Some(backend)), (CheckKind::Step, step)] {
             let differences = comparison.iter().flat_map(|found| found.differences(model, &lowered, replicas, 1.0));
             checks.extend(differences.map(|difference| Check::paired(kind, difference)));
         }
-        checks.extend(blocks.checks(model));
+        checks.extend(blocks.checks());
         Ok(Verification {
             format: FORMAT,
             ok: checks.iter().all(|check| check.ok),
@@ -152,37 +154,40 @@ impl Check {
 }
 
 /// Korn's check of the noise: the means of blocks of consecutive replicas must scatter as independent ones would.
-struct Blocks {
+struct Blocks<'a> {
     replicas: u64,
     /// For each output, its values in each block.
-    outputs: Vec<Vec<Running>>,
+    outputs: Vec<(Listed<'a>, Vec<Running>)>,
 }
 
-impl Blocks {
+impl<'a> Blocks<'a> {
     const COUNT: u64 = 64;
     /// The scatter may be off by so many of its own standard errors.
     const SIGNIFICANT: f64 = 4.5;
 
     /// A model that draws nothing, such as a grid over `replica`, has no noise to check. Rows and Sobol points are
     /// not meant to be independent.
-    fn new(study: Study) -> Self {
+    fn new(study: Study<'a>, lowered: &'a Lowered) -> Self {
         let (model, replicas) = (study.model, study.options.replicas);
         let is_independent = !study.is_scrambled() && study.options.inputs.is_none();
         let is_random = model.nodes.iter().any(|node| matches!(node.expr, Expr::Draw(_) | Expr::Noise(_)));
-        let outputs = if is_random && is_independent { model.outputs.len() } else { 0 };
-        Self { replicas, outputs: vec![vec![Running::default(); Self::COUNT as usize]; outputs] }
+        let outputs = model.listed(lowered).filter(|_| is_random && is_independent);
+        Self {
+            replicas,
+            outputs: outputs.map(|output| (output, vec![Running::default(); Self::COUNT as usize])).collect(),
+        }
     }
 
     fn add(&mut self, samples: &[Sample]) {
         for sample in samples {
             let block = (sample.replica * Self::COUNT / self.replicas) as usize;
-            let values = self.outputs.iter_mut().zip(&sample.cells);
-            values.filter(|(_, value)| !value.is_nan()).for_each(|(blocks, &value)| blocks[block].add(value));
+            let values = self.outputs.iter_mut().map(|(output, blocks)| (blocks, sample.cells[output.cell]));
+            values.filter(|(_, value)| !value.is_nan()).for_each(|(blocks, value)| blocks[block].add(value));
         }
     }
 
-    fn checks(&self, model: &Model) -> impl Iterator<Item = Check> {
-        self.outputs.iter().zip(&model.outputs).filter_map(|(blocks, output)| {
+    fn checks(&self) -> impl Iterator<Item = Check> {
+        self.outputs.iter().filter_map(|(output, blocks)| {
             let (ratio, se) = scatter_ratio(blocks)?;
             let (difference, allowed) = ((ratio - 1.0).abs(), Self::SIGNIFICANT * se);
             let name = format!("scatter of `{}` between blocks", output.name);

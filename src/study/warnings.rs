@@ -134,8 +134,8 @@ fn heavy_tails(statistics: &Statistics) -> Option<Warning> {
         found.mean.zip(found.sd).is_some_and(|(mean, sd)| has_spread(mean, sd))
             && found.largest_share > Some(LARGEST_SHARE)
     };
-    let outputs = statistics.model.outputs.iter().enumerate();
-    let names = list(outputs.filter(|&(cell, _)| is_heavy(cell)).map(|(_, output)| &output.name))?;
+    let outputs = statistics.model.listed(statistics.lowered);
+    let names = list(outputs.filter(|output| is_heavy(output.cell)).map(|output| output.name))?;
     let message = format!(
         "one replica holds over a tenth of the variance of {names}: with a rare event or a heavy tail, \
          the interval is not to be trusted"

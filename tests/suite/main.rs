@@ -17,5 +17,6 @@ mod room;
 mod sampling;
 mod support;
 mod tables;
+mod tallies;
 mod verify;
 mod watch;

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use super::float::Float;
 use crate::backend::{Block, Job, Outcome, Sample};
+use super::observations::Observations;
+use crate::backend::cells::pool_digests;
 use crate::ir::status;
 use crate::stats::Counts;
 
@@ -28,6 +30,7 @@ pub struct Chunk<F> {
     /// Cell after cell, each with a value for each slot.
     table: Vec<F>,
     pub statuses: Vec<u32>,
+    pub observations: Observations<F>,
     /// The steps and the failures.
     pub outcome: Outcome,
 }
@@ -36,7 +39,8 @@ impl<F: Float> Chunk<F> {
     pub fn new(index: u64, places: Range<u64>, cells: usize, job: &Job) -> Self {
         let len = (places.end - places.start) as usize;
         let (table, statuses) = (vec![F::NAN; cells * len], vec![status::RUNNING; len]);
-        Self { index, places, table, statuses, outcome: Outcome::empty(job.layout) }
+        let observations = Observations::new(job.layout, len);
+        Self { index, places, table, statuses, observations, outcome: Outcome::empty(job.layout) }
     }
 
     pub fn len(&self) -> usize {
@@ -48,14 +52,19 @@ impl<F: Float> Chunk<F> {
         &mut self.table[cell * self.statuses.len()..]
     }
 
-    pub fn reduce(self, job: &Job, outputs: usize, counts: &mut Counts) -> Outcome {
+    pub fn reduce(self, job: &Job, counts: &mut Counts) -> Outcome {
+        let shape = job.layout.shape();
         let replica = |slot: usize| job.replicas.number(self.places.start + slot as u64);
         let columns = || self.table.chunks_exact(self.statuses.len());
         let mut outcome = self.outcome;
         outcome.replicas = self.statuses.len() as u64;
         outcome.stopped = self.statuses.iter().filter(|&&status| status == status::STOPPED).count() as u64;
-        outcome.summary.add_outputs(counts, &columns().take(outputs).collect::<Vec<_>>(), replica);
-        for (cell, column) in columns().enumerate().skip(outputs) {
+        let outputs: Vec<_> = columns().take(shape.outputs).collect();
+        let (plain, digests) = outputs.split_at(shape.plain_outputs());
+        outcome.summary.add_outputs(counts, plain, replica);
+        pool_digests(&mut outcome.summary, digests, replica);
+        self.observations.hand_over(job.layout, &mut outcome, counts);
+        for (cell, column) in columns().enumerate().skip(shape.outputs) {
             outcome.summary.add_cell(counts, cell, column, replica);
         }
         let sampled = job.samples.saturating_sub(self.places.start).min(outcome.replicas) as usize;

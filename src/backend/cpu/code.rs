@@ -143,6 +143,9 @@ pub enum Code {
     /// Puts row b into array d, and leaves x undefined.
     Store,
 
+    /// Logs row a, in the lanes of flag c, as observations of tally d. Leaves x undefined.
+    Tally,
+
     // Control, where c is the flag of the lanes that run a block, and d a place in the code.
     /// c becomes a and b. Jumps if it is empty.
     If,

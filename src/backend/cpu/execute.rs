@@ -218,6 +218,10 @@ pub fn execute<S: Simd, F: Float, const WIDTH: usize>(
                 }
                 load!(row::GATHERED);
             }
+            Code::Tally => {
+                memory.log(instruction, rows, flags[*c as usize]);
+                load!(row::GATHERED);
+            }
 
             Code::If | Code::Else => {
                 let condition = flags[*b as usize] ^ if instruction.code == Code::If { 0 } else { all };

@@ -137,6 +137,11 @@ impl<'a, F: Float> Machine<'a, F> {
         });
     }
 
+    /// Visits each `Tally` that has run since the last call: its tally, its lanes, and the value in every lane.
+    pub fn drain_observations(&mut self, visit: impl FnMut(usize, Mask, &[F])) {
+        self.memory.drain_log(visit);
+    }
+
     pub fn flag(&self, flag: u32) -> Mask {
         self.flags[flag as usize]
     }

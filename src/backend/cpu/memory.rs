@@ -1,4 +1,4 @@
-//! Arrays and tables, which each lane indexes on its own.
+//! Arrays and tables, which each lane indexes on its own, and the log of observations.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -10,6 +10,9 @@ pub struct Memory<'a, F: Float> {
     compiled: &'a Compiled,
     /// Element after element, each with a word for each lane in use: replicas tend to be at nearby indices.
     arrays: Vec<Vec<F::Word>>,
+    /// The tally and the lanes of each `Tally` that has run, and a row of values for each.
+    log: Vec<(usize, Mask)>,
+    logged: Vec<F::Word>,
     lanes_in_use: usize,
     lanes_in_row: usize,
 }
@@ -18,7 +21,7 @@ impl<'a, F: Float> Memory<'a, F> {
     pub fn new(compiled: &'a Compiled, lanes_in_use: usize, lanes_in_row: usize) -> Self {
         // Pages that no replica touches cost nothing.
         let arrays = compiled.arrays.iter().map(|len| bytemuck::zeroed_vec(len * lanes_in_use)).collect();
-        Self { compiled, arrays, lanes_in_use, lanes_in_row }
+        Self { compiled, arrays, log: Vec::new(), logged: Vec::new(), lanes_in_use, lanes_in_row }
     }
 
     /// The arrays of these lanes alone, moved together to the first lanes.
@@ -65,6 +68,20 @@ impl<'a, F: Float> Memory<'a, F> {
             Some(index) => array[clamp(index, len) * stride..][..stride].copy_from_slice(&values[..stride]),
             None => for_lanes(mask, |lane| array[clamp(F::int(indices[lane]), len) * stride + lane] = values[lane]),
         }
+    }
+
+    /// Runs a `Tally`.
+    #[inline(never)]
+    pub fn log(&mut self, instruction: &Instruction, rows: &[u32], mask: Mask) {
+        self.log.push((instruction.d as usize, mask));
+        self.logged.extend_from_slice(self.row(cast_slice(rows), instruction.a));
+    }
+
+    pub fn drain_log(&mut self, mut visit: impl FnMut(usize, Mask, &[F])) {
+        for (entry, (tally, lanes)) in self.log.drain(..).enumerate() {
+            visit(tally, lanes, cast_slice(&self.logged[entry * self.lanes_in_row..][..self.lanes_in_row]));
+        }
+        self.logged.clear();
     }
 
     fn row<'r>(&self, rows: &'r [F::Word], number: u64) -> &'r [F::Word] {

@@ -14,6 +14,7 @@ mod initialize;
 mod ledger;
 mod machine;
 mod memory;
+mod observations;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -25,6 +26,7 @@ use self::compiler::Compiled;
 use self::float::Float;
 use self::ledger::Ledger;
 use self::machine::Build;
+use self::observations::Observations;
 use self::worker::Worker;
 use super::{Initializer, Job, Kernel, Outcome, Replicas};
 use crate::ir::{Control, Precision, Program, Type, VarId};
@@ -55,11 +57,7 @@ pub(super) fn compile_for(program: &Program, level: Level) -> CpuKernel {
         compiled: compiler::compile(program),
         level,
         precision: program.precision,
-        shape: Shape {
-            outputs: program.outputs as usize,
-            series: program.series as usize,
-            rows: program.rows as usize,
-        },
+        shape: program.into(),
         control: program.control,
         variable_types: program.variables.iter().map(|variable| variable.ty).collect(),
     }
@@ -83,10 +81,11 @@ pub fn description() -> String {
 
 impl CpuKernel {
     fn run_in<F: Float>(&self, job: &Job) -> Outcome {
-        let cells = self.shape.outputs + self.shape.rows * self.shape.series;
+        let cells = self.shape.cells();
         let chunk_len = chunk::chunk_len(job.replicas.len(), cells * size_of::<F>());
         let chunks = job.replicas.len().div_ceil(chunk_len as u64);
-        let chunk_bytes = (cells + 1) * (chunk_len * size_of::<F>() + ACCUMULATOR_BYTES);
+        let chunk_bytes =
+            (cells + 1) * (chunk_len * size_of::<F>() + ACCUMULATOR_BYTES) + Observations::<F>::bytes(job.layout);
         let most_open = (MEMORY_BYTES / chunk_bytes).clamp(2, 4096);
 
         let threads = if chunks > 1 { rayon::current_num_threads().min(most_open) } else { 1 };

@@ -97,6 +97,7 @@ impl<'a, F: Float> Worker<'a, F> {
         }
         let instructions = self.machine.run(code, lanes)?;
         self.instructions_since_report += instructions;
+        self.collect_observations();
         Some(instructions)
     }
 
@@ -157,6 +158,18 @@ impl<'a, F: Float> Worker<'a, F> {
         }
     }
 
+    fn collect_observations(&mut self) {
+        let (job, slots) = (self.job, &self.slots);
+        self.machine.drain_observations(|tally, observers, values| {
+            for Open { chunk, lanes, .. } in &mut self.open {
+                let replica = |slot: usize| job.replicas.number(chunk.places.start + slot as u64);
+                for_lanes(*lanes & observers, |lane| {
+                    chunk.observations.add(job.layout, tally, values[lane], slots[lane] as usize, replica);
+                });
+            }
+        });
+    }
+
     /// Finishes the replicas that have ended, and frees their lanes. Returns the instructions that it took.
     fn retire(&mut self) -> Option<u64> {
         let ended = self.occupied & !self.running;
@@ -168,8 +181,7 @@ impl<'a, F: Float> Worker<'a, F> {
         self.occupied = self.running;
         self.retired += u64::from(ended.count_ones());
         for open in self.open.extract_if(.., |open| open.lanes == 0 && open.started == open.chunk.len()) {
-            self.ledger
-                .hand_in(open.chunk, |chunk| chunk.reduce(self.job, self.kernel.shape.outputs, &mut self.counts));
+            self.ledger.hand_in(open.chunk, |chunk| chunk.reduce(self.job, &mut self.counts));
         }
         Some(instructions)
     }

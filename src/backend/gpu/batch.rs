@@ -160,6 +160,9 @@ impl<'a> Batch<'a> {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_pipeline(&kernel.pipeline.handle);
         pass.set_bind_group(0, &self.bindings, &[]);
+        if let Some(counters) = &self.harvest.counters {
+            pass.set_bind_group(1, &counters.bindings, &[]);
+        }
         pass.set_immediates(0, bytemuck::bytes_of(&dispatch));
         pass.dispatch_workgroups(dispatch.workgroups(kernel.workgroup), 1, 1);
         dispatch

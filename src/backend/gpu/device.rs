@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use wgpu::wgc::device::WaitIdleError;
-use wgpu::{ErrorFilter, MapMode};
+use wgpu::{BufferUsages, ErrorFilter, MapMode};
 
 use super::adapter::{self, Adapter};
 use super::pipeline::Pipelines;
 use super::profile::Profile;
 use super::reduce::Shaders;
-use super::workspace::{Pool, Sizes, Workspace};
+use super::workspace::{Pool, Sizes, Workspace, buffer};
 use crate::backend::{DeviceError, Monitor};
 use crate::ir::Precision;
 
@@ -164,6 +164,13 @@ impl Device {
                 return Ok(false);
             }
         }
+    }
+
+    /// A storage buffer with these contents.
+    pub fn upload(&self, bytes: &[u8]) -> wgpu::Buffer {
+        let buffer = buffer(&self.handle, bytes.len() as u64, BufferUsages::STORAGE | BufferUsages::COPY_DST);
+        self.queue.write_buffer(&buffer, 0, bytes);
+        buffer
     }
 
     pub fn workspace(&self, sizes: Sizes) -> Workspace {

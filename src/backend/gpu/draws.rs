@@ -69,7 +69,7 @@ impl Varying {
                 }
                 Stmt::Repeat { count, ref body, .. } => self.spread(body, diverged || self.value(count)),
                 Stmt::While { condition, ref body, .. } => self.spread(body, diverged || self.variable(condition)),
-                Stmt::Set(..) | Stmt::Output { .. } | Stmt::Record { .. } => {}
+                Stmt::Set(..) | Stmt::Output { .. } | Stmt::Record { .. } | Stmt::Tally { .. } => {}
             }
         }
     }

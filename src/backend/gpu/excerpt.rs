@@ -1,4 +1,6 @@
-//! Reads raw columns back, for samples and for the details of failures.
+//! Reads raw columns back, for samples, tallies and the details of failures.
+
+use std::ops::Range;
 
 use wgpu::{Buffer, CommandEncoder, MapMode};
 
@@ -24,25 +26,28 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
-    /// Copies the first slots of the first columns, and maps the copy when the encoder is submitted.
-    pub fn excerpt(self, encoder: &mut CommandEncoder, columns: u32, slots: u32) -> Excerpt {
+    /// Copies the first slots of these columns, and maps the copy when the encoder is submitted.
+    pub fn excerpt(self, encoder: &mut CommandEncoder, columns: Range<u32>, slots: u32) -> Excerpt {
         let [column_bytes, bytes] = [self.stride, slots].map(|slots| u64::from(slots) * self.slot_bytes);
-        let copy = readable(self.device, bytes * u64::from(columns));
-        for column in 0..u64::from(columns) {
-            encoder.copy_buffer_to_buffer(self.buffer, column * column_bytes, &copy, column * bytes, bytes);
+        let copy = readable(self.device, bytes * columns.len() as u64);
+        for (column, place) in columns.clone().map(u64::from).zip(0..) {
+            encoder.copy_buffer_to_buffer(self.buffer, column * column_bytes, &copy, place * bytes, bytes);
         }
         // A failure shows when the copy is read.
         encoder.map_buffer_on_submit(&copy, MapMode::Read, .., drop);
-        Excerpt { copy, columns: columns as usize, slots: slots as usize }
+        Excerpt { copy, columns: columns.len(), slots: slots as usize }
     }
 }
 
 impl Excerpt {
-    fn read<T: bytemuck::Pod>(&self, mut each: impl FnMut(usize, &[T])) -> Result<(), DeviceError> {
+    pub fn with_columns<T: bytemuck::Pod>(&self, reader: impl FnOnce(&[&[T]])) -> Result<(), DeviceError> {
         let view = self.copy.get_mapped_range(..).map_err(|error| DeviceError::Lost(error.to_string()))?;
-        let columns = bytemuck::cast_slice(&view).chunks(self.slots).take(self.columns);
-        columns.enumerate().for_each(|(place, column)| each(place, column));
+        reader(&Vec::from_iter(bytemuck::cast_slice(&view).chunks(self.slots).take(self.columns)));
         Ok(())
+    }
+
+    pub fn read<T: bytemuck::Pod>(&self, mut each: impl FnMut(usize, &[T])) -> Result<(), DeviceError> {
+        self.with_columns(|columns| columns.iter().enumerate().for_each(|(place, column)| each(place, column)))
     }
 
     /// Of a table of cells: fills in the samples' cells from `first_cell` on.

@@ -9,6 +9,7 @@ use super::dispatch::Receipt;
 use super::excerpt::{Excerpt, Source};
 use super::kernel::Run;
 use super::reduce::{Column, Readback, Reduction, Table};
+use super::tallies::{Counters, Observed, Tallies};
 use super::workspace::Workspace;
 use crate::backend::{DeviceError, Outcome, Replicas, Sample};
 
@@ -18,6 +19,8 @@ pub struct Harvest<'a> {
     len: u32,
     /// Has the windows so far.
     reduction: Option<Reduction>,
+    /// Only a model with tallies has them.
+    pub counters: Option<Counters>,
     samples: Vec<Sample>,
     requested: Requested,
     outcome: Option<Outcome>,
@@ -33,6 +36,7 @@ struct Requested {
     /// All the outputs, and all the statuses.
     block: Option<(Excerpt, Excerpt)>,
     conclusion: Option<Readback>,
+    observed: Option<Observed>,
     failures: Option<Excerpt>,
 }
 
@@ -46,6 +50,7 @@ impl<'a> Harvest<'a> {
             run,
             len: (places.end - places.start) as u32,
             reduction: None,
+            counters: run.tallies.as_ref().map(Tallies::begin),
             samples: (places.start..places.end.min(run.job.samples)).map(blank).collect(),
             requested: Requested::default(),
             outcome: None,
@@ -83,6 +88,10 @@ impl<'a> Harvest<'a> {
         reduction.outputs(encoder, self.table(&workspace.outputs));
         reduction.census(encoder, self.column(workspace, Columns::STATUS), self.column(workspace, Columns::STEPS));
         self.requested.conclusion = Some(reduction.finish(encoder));
+        if let (Some(tallies), Some(counters)) = (&self.run.tallies, &self.counters) {
+            self.requested.observed =
+                Some(tallies.request(encoder, counters, self.cells(&workspace.outputs), self.len));
+        }
         let outputs = self.sample(encoder, self.cells(&workspace.outputs), self.run.kernel.footprint.outputs);
         self.requested.cells.extend(outputs.map(|outputs| (outputs, 0)));
         self.requested.statuses = self.sample(encoder, self.state(workspace), Columns::ROW + 1);
@@ -94,7 +103,7 @@ impl<'a> Harvest<'a> {
 
     pub fn request_failures(&mut self, encoder: &mut CommandEncoder, workspace: &Workspace) {
         let columns = Columns::POSITION + self.run.kernel.footprint.real as u32 / 4;
-        self.requested.failures = Some(self.state(workspace).excerpt(encoder, columns, self.len));
+        self.requested.failures = Some(self.state(workspace).excerpt(encoder, 0..columns, self.len));
     }
 
     /// Forgets a conclusion that was requested on trust, and too early.
@@ -105,7 +114,7 @@ impl<'a> Harvest<'a> {
     }
 
     pub fn collect(&mut self, replicas: &Replicas) -> Result<(), DeviceError> {
-        let Requested { cells, statuses, block, conclusion, failures } = std::mem::take(&mut self.requested);
+        let Requested { cells, statuses, block, conclusion, observed, failures } = std::mem::take(&mut self.requested);
         let each = &self.run.kernel.footprint;
         for (cells, first_cell) in cells {
             cells.fill_cells(&mut self.samples, first_cell, each.real)?;
@@ -115,7 +124,8 @@ impl<'a> Harvest<'a> {
         }
         if let Some(conclusion) = conclusion {
             let reduced = conclusion.read(|place| replicas.number(place as u64)).ok();
-            let reduced = reduced.filter(|reduced| reduced.census.running == 0).ok_or_else(Receipt::undone)?;
+            let mut reduced = reduced.filter(|reduced| reduced.census.running == 0).ok_or_else(Receipt::undone)?;
+            observed.map_or(Ok(()), |observed| observed.add_to(&mut reduced.summary, replicas))?;
             self.lacks_failures = reduced.census.failed > 0;
             self.outcome = Some(Outcome {
                 replicas: self.len.into(),
@@ -127,6 +137,7 @@ impl<'a> Harvest<'a> {
                 blocks: Vec::from_iter(
                     block.map(|(outputs, statuses)| outputs.block(&statuses, each.real)).transpose()?,
                 ),
+                specimens: Vec::new(),
                 fault: None,
             });
         }
@@ -138,7 +149,7 @@ impl<'a> Harvest<'a> {
     }
 
     fn sample(&self, encoder: &mut CommandEncoder, source: Source, columns: u32) -> Option<Excerpt> {
-        (!self.samples.is_empty()).then(|| source.excerpt(encoder, columns, self.samples.len() as u32))
+        (!self.samples.is_empty()).then(|| source.excerpt(encoder, 0..columns, self.samples.len() as u32))
     }
 
     fn cells<'b>(&'b self, buffer: &'b Buffer) -> Source<'b> {

@@ -3,8 +3,6 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use wgpu::BufferUsages;
-
 use super::batch::Batch;
 use super::columns::Columns;
 use super::device::{Device, Gpu};
@@ -12,10 +10,10 @@ use super::dispatch::Dispatch;
 use super::pipeline::Pipeline;
 use super::plan::{Footprint, Plan};
 use super::reduce::{Reducer, Shaders};
+use super::tallies::Tallies;
 use super::wgsl::Shader;
-use super::workspace;
 use crate::backend::{DeviceError, Initializer, Job, Kernel, Outcome};
-use crate::ir::Program;
+use crate::ir::{Precision, Program};
 
 /// While the host draws for one batch or reads its results, the device works on the other.
 const BATCHES_UNDER_WAY: usize = 2;
@@ -31,6 +29,7 @@ pub struct GpuKernel {
     pub(super) workgroup: u32,
     /// That a thread may take in one dispatch.
     pub(super) most_passes: u32,
+    precision: Precision,
     shaders: Shaders,
 }
 
@@ -40,6 +39,7 @@ pub(super) struct Run<'a> {
     pub job: &'a Job<'a>,
     pub plan: Plan,
     pub reducer: Reducer,
+    pub tallies: Option<Tallies<'a>>,
 }
 
 impl Gpu {
@@ -61,6 +61,7 @@ impl Gpu {
             tables: upload_tables(&shader, &device)?,
             pipeline: device.pipeline(&shader)?,
             shaders: self.shaders(program.precision)?,
+            precision: program.precision,
             workgroup: shader.workgroup,
             columns: shader.columns,
             footprint,
@@ -90,11 +91,7 @@ fn upload_tables(shader: &Shader, device: &Device) -> Result<wgpu::Buffer, Devic
     if size > most {
         return Err(DeviceError::TooLarge(format!("its tables need {size} bytes, and there is room for {most}")));
     }
-    device.guard(|| {
-        let tables = workspace::buffer(&device.handle, size, BufferUsages::STORAGE | BufferUsages::COPY_DST);
-        device.queue.write_buffer(&tables, 0, bytes);
-        Ok(tables)
-    })
+    device.guard(|| Ok(device.upload(bytes)))
 }
 
 impl Kernel for GpuKernel {
@@ -117,7 +114,8 @@ impl GpuKernel {
     fn run_batches(&self, job: &Job, outcome: &mut Outcome) -> Result<(), DeviceError> {
         let device = &self.device;
         let reducer = device.guard(|| Ok(Reducer::new(&self.shaders, job.layout)))?;
-        let run = Run { kernel: self, job, plan: self.plan(job, &reducer), reducer };
+        let tallies = device.guard(|| Ok(Tallies::new(device, job.layout, self.precision)))?;
+        let run = Run { kernel: self, job, plan: self.plan(job, &reducer), reducer, tallies };
         let (mut waiting, mut under_way) = (run.plan.batches(), VecDeque::new());
         let mut progress = 0f64;
         while !job.monitor.interrupted() {

@@ -20,6 +20,7 @@ mod plan;
 mod profile;
 pub mod reduce;
 mod seat;
+mod tallies;
 #[cfg(test)]
 mod tests;
 mod upload;

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::device::{Device, lock};
 use super::dispatch::Dispatch;
 use super::pace::Pace;
+use super::tallies;
 use super::wgsl::Shader;
 use super::workspace::Workspace;
 use crate::backend::DeviceError;
@@ -21,19 +22,13 @@ pub struct Pipeline {
 
 pub struct Pipelines {
     pub bindings: wgpu::BindGroupLayout,
-    layout: wgpu::PipelineLayout,
+    pub tally_bindings: wgpu::BindGroupLayout,
     kept: Mutex<IndexMap<String, Arc<Pipeline>>>,
 }
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
-        let bindings = Workspace::layout(device);
-        let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            label: None,
-            bind_group_layouts: &[Some(&bindings)],
-            immediate_size: size_of::<Dispatch>() as u32,
-        });
-        Self { bindings, layout, kept: Mutex::default() }
+        Self { bindings: Workspace::layout(device), tally_bindings: tallies::bindings(device), kept: Mutex::default() }
     }
 }
 
@@ -57,9 +52,15 @@ impl Device {
         // constant. The runner's own indices stay within the sizes that `Plan` gives its buffers.
         let module =
             unsafe { self.handle.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) };
+        let groups = [Some(&self.pipelines.bindings), Some(&self.pipelines.tally_bindings)];
+        let layout = self.handle.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label: None,
+            bind_group_layouts: if shader.has_tallies { &groups } else { &groups[..1] },
+            immediate_size: size_of::<Dispatch>() as u32,
+        });
         let handle = self.handle.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: Some("model"),
-            layout: Some(&self.pipelines.layout),
+            layout: Some(&layout),
             module: &module,
             entry_point: None,
             compilation_options: wgpu::PipelineCompilationOptions {

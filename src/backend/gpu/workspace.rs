@@ -60,23 +60,28 @@ impl Workspace {
 
     /// What every model's shader binds: the workspace, then the tables.
     pub fn layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
-        let entries = (0..).zip([false, false, false, false, false, true]).map(|(binding, read_only)| {
-            let ty = wgpu::BufferBindingType::Storage { read_only };
-            let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
-            wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
-        });
-        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label: None,
-            entries: &Vec::from_iter(entries),
-        })
+        storage_layout(device, &[false, false, false, false, false, true])
     }
 
     pub fn bind(&self, device: &wgpu::Device, layout: &wgpu::BindGroupLayout, tables: &Buffer) -> wgpu::BindGroup {
-        let buffers = [&self.state, &self.outputs, &self.window, &self.worklists, &self.receipt, tables];
-        let entry = |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: Buffer::as_entire_binding(buffer) };
-        let entries = Vec::from_iter((0..).zip(buffers).map(entry));
-        device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+        bind(device, layout, &[&self.state, &self.outputs, &self.window, &self.worklists, &self.receipt, tables])
     }
+}
+
+/// Storage buffers from binding 0 on, each with whether it is only read.
+pub fn storage_layout(device: &wgpu::Device, read_only: &[bool]) -> wgpu::BindGroupLayout {
+    let entries = (0..).zip(read_only).map(|(binding, &read_only)| {
+        let ty = wgpu::BufferBindingType::Storage { read_only };
+        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+        wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+    });
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &Vec::from_iter(entries) })
+}
+
+pub fn bind(device: &wgpu::Device, layout: &wgpu::BindGroupLayout, buffers: &[&Buffer]) -> wgpu::BindGroup {
+    let entry = |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: Buffer::as_entire_binding(buffer) };
+    let entries = Vec::from_iter((0..).zip(buffers.iter().copied()).map(entry));
+    device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
 }
 
 /// Holds at least one element of any type, as a binding must. One that the host writes begins mapped.

@@ -66,7 +66,7 @@ impl State<'_> {
                     }
                 }
                 Stmt::Output { index, value } => self.outputs[index as usize] = self.value(value).into(),
-                Stmt::Record { .. } => unreachable!("no random program has rows"),
+                Stmt::Record { .. } | Stmt::Tally { .. } => unreachable!("no random program has rows or tallies"),
             }
         }
     }

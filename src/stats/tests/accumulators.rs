@@ -77,7 +77,7 @@ fn a_summary_survives_being_saved() {
 
 #[test]
 fn many_cells_share_a_budget_of_counters() {
-    let shape = Shape { outputs: 0, series: 1, rows: 100_000 };
+    let shape = Shape { outputs: 0, series: 1, rows: 100_000, ..Shape::default() };
     let pilot = [0, 1, 2, 3].map(|seed| draw::<f64>(seed, shape.rows, |r| r.normal().max(0.0)));
     let layout = Layout::full(shape, &pilot.each_ref().map(Vec::as_slice), &Requests::default());
     assert!(layout.counters() <= 1 << 24, "{}", layout.counters());

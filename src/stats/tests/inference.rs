@@ -85,8 +85,11 @@ fn the_test_of_fit_rejects_a_wrong_law_near_or_far() {
 
 fn regress<T: Real>(columns: &[Vec<T>], predictors: &[usize]) -> (Summary, Regression) {
     let request = RegressionRequest { response: 0, predictors: predictors.to_vec() };
-    let requests =
-        Requests { correlated: (0..columns.len()).collect(), regressions: vec![request.clone()], densities: vec![] };
+    let requests = Requests {
+        correlated: (0..columns.len()).collect(),
+        regressions: vec![request.clone()],
+        ..Requests::default()
+    };
     let summary = summary_of(columns, &requests);
     let found = summary.regression(&request).unwrap();
     (summary, found)

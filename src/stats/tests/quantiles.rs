@@ -12,7 +12,8 @@ const OF_TRACES: [f64; 7] = [0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975];
 fn quantiles_of<T: Real>(values: &[T], pilot: &[f64]) -> [Vec<f64>; 2] {
     let pilot: Vec<[f64; 2]> = pilot.iter().map(|&x| [x; 2]).collect();
     let pilot: Vec<&[f64]> = pilot.iter().map(|cells| cells.as_slice()).collect();
-    let layout = Layout::full(Shape { outputs: 1, series: 1, rows: 1 }, &pilot, &Requests::default());
+    let layout =
+        Layout::full(Shape { outputs: 1, series: 1, rows: 1, ..Shape::default() }, &pilot, &Requests::default());
     let summary = summarise(&layout, &[values.to_vec(), values.to_vec()], 0..values.len());
     [summary.quantiles(0, &OF_OUTPUTS).unwrap(), summary.quantiles(1, &OF_TRACES).unwrap()]
 }

@@ -181,6 +181,11 @@ impl Emitter {
         self.apply_into(a, store, Place::Nowhere);
     }
 
+    pub fn tally(&mut self, mask: Place, tally: u32, value: Place) {
+        let a = self.in_row(value);
+        self.push(Draft { a, c: mask, d: Place::Constant(tally.into()), ..Draft::new(Code::Tally) });
+    }
+
     fn in_row(&mut self, place: Place) -> Place {
         match place {
             Place::Flag(_) => self.select(place, Place::Constant(1), Place::Constant(0)),

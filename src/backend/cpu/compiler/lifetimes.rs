@@ -54,7 +54,9 @@ impl Lifetimes {
             match step {
                 Step::Let(_, op, _) => op.operands().for_each(need),
                 Step::Store { index, value, .. } => [index, value].into_iter().for_each(need),
-                Step::Set(_, value) | Step::Output(_, value) | Step::Record(_, value) => need(value),
+                Step::Set(_, value) | Step::Output(_, value) | Step::Record(_, value) | Step::Tally(_, value) => {
+                    need(value)
+                }
                 Step::If(value) | Step::Repeat(value) => need(value),
                 Step::While(..) | Step::Else | Step::End => {}
             }

@@ -14,6 +14,7 @@ pub enum Step {
     Store { array: ArrayId, index: Value, value: Value },
     Output(u32, Value),
     Record(u32, Value),
+    Tally(u32, Value),
     If(Value),
     Else,
     Repeat(Value),
@@ -75,7 +76,10 @@ impl Scheduler<'_> {
         for stmt in without_overwritten(block) {
             match stmt {
                 Stmt::Let(_, op) => op.operands().for_each(|operand| self.node(operand).uses += 1),
-                Stmt::Set(_, value) | Stmt::Output { value, .. } | Stmt::Record { value, .. } => {
+                Stmt::Set(_, value)
+                | Stmt::Output { value, .. }
+                | Stmt::Record { value, .. }
+                | Stmt::Tally { value, .. } => {
                     self.node(*value).uses += 1;
                 }
                 Stmt::Store { index, value, .. } => [index, value].into_iter().for_each(|v| self.node(*v).uses += 1),
@@ -102,6 +106,7 @@ impl Scheduler<'_> {
                 }
                 Stmt::Output { index, value } => self.effect(&[value], Step::Output(index, value)),
                 Stmt::Record { series, value } => self.effect(&[value], Step::Record(series, value)),
+                Stmt::Tally { tally, value } => self.effect(&[value], Step::Tally(tally, value)),
                 Stmt::If { condition, ref then, ref otherwise } => {
                     self.open(Step::If(condition), then);
                     if !otherwise.is_empty() {

@@ -114,6 +114,7 @@ impl Translator<'_> {
                     self.out.assign(self.mask, TRUE, Place::Flag(flag::RECORDED));
                 }
             }
+            Step::Tally(tally, value) => self.out.tally(self.mask, tally, self.place(value)),
             Step::If(condition) => self.branch(Code::If, self.place(condition)),
             Step::Else => {
                 let taken = self.mask;

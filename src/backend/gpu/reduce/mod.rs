@@ -3,7 +3,7 @@
 //! A workgroup takes one chunk of one cell, and leaves a record. The host merges the records in order, in f64.
 
 mod parzen;
-mod records;
+pub(super) mod records;
 mod results;
 mod shaders;
 #[cfg(test)]
@@ -50,6 +50,7 @@ pub struct Table<'a> {
 pub struct Reducer {
     context: Arc<Context>,
     layout: Layout,
+    /// First the cells', then two for each joint histogram.
     rulers: wgpu::Buffer,
     pieces: wgpu::Buffer,
     pairs: wgpu::Buffer,
@@ -57,10 +58,8 @@ pub struct Reducer {
 
 impl Reducer {
     pub fn new(Shaders(context): &Shaders, layout: &Layout) -> Self {
-        let (rulers, pieces) = match context.precision {
-            Precision::F32 => records::rulers::<f32>(layout),
-            Precision::F64 => records::rulers::<f64>(layout),
-        };
+        let of_joints = layout.joints().iter().flat_map(|joint| &joint.rulers);
+        let (rulers, pieces) = records::rulers(layout.rulers().iter().chain(of_joints), context.precision);
         let (rulers, pieces, pairs) =
             (context.upload(&rulers), context.upload(&pieces), context.upload(&records::pairs(layout)));
         Self { context: Arc::clone(context), layout: layout.clone(), rulers, pieces, pairs }
@@ -107,7 +106,7 @@ pub struct Reduction {
 impl Reduction {
     pub fn outputs(&mut self, encoder: &mut CommandEncoder, table: Table) {
         let layout = self.reducer.layout.clone();
-        let (outputs, pairs) = (layout.shape().outputs, layout.pairs().len());
+        let (outputs, pairs) = (layout.shape().plain_outputs(), layout.pairs().len());
         let (cells, job) = self.open(table, outputs, outputs + pairs <= FEW_COLUMNS);
         let pairs_buffer = self.reducer.pairs.clone();
         let inputs = [cells, pairs_buffer.as_entire_buffer_binding()];

@@ -1,9 +1,10 @@
 //! The bytes that the shaders read and write, as the host's types.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 
 use super::shaders::{LANES, WINDOW};
 use super::{Census, Incomplete};
+use crate::ir::Precision;
 use crate::stats::{CoMoments, Layout, Moments, PairSums, PowerSums, Real, Rounding, Ruler};
 
 /// The floats and then the words of a record of `shaders/moments.wgsl`, and of `shaders/comoments.wgsl`.
@@ -61,11 +62,32 @@ pub fn census(records: &[u8], replicas: u32) -> Result<Census, Incomplete> {
     complete.then_some(Census { running, done, stopped, failed, steps: low + (high << 16) }).ok_or(Incomplete)
 }
 
-/// The rulers and the pieces of `shaders/ruler.wgsl`: first the cells', then two for each joint histogram.
-pub fn rulers<T: Real + Pod>(layout: &Layout) -> (Vec<[u32; 5]>, Vec<u8>) {
+/// As in `shaders/ruler.wgsl`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct RulerRecord {
+    pub first_piece: u32,
+    pub pieces: u32,
+    pub first_counter: u32,
+    pub counters: u32,
+    pub window: u32,
+}
+
+pub const LARGEST_PIECE_BYTES: usize = 3 * size_of::<f64>() + 8 * size_of::<u32>();
+
+/// The rulers and the pieces of `shaders/ruler.wgsl`.
+pub fn rulers<'a>(all: impl Iterator<Item = &'a Ruler>, precision: Precision) -> (Vec<RulerRecord>, Vec<u8>) {
+    match precision {
+        Precision::F32 => rulers_in::<f32>(all),
+        Precision::F64 => rulers_in::<f64>(all),
+    }
+}
+
+fn rulers_in<'a, T: Real + Pod>(all: impl Iterator<Item = &'a Ruler>) -> (Vec<RulerRecord>, Vec<u8>) {
     let (mut rulers, mut bytes, mut pieces) = (Vec::new(), Vec::new(), 0);
-    for ruler in layout.rulers().iter().chain(layout.joints().iter().flat_map(|joint| &joint.rulers)) {
-        rulers.push([pieces, ruler.pieces.len(), ruler.first, ruler.counters(), window(ruler)].map(|word| word as u32));
+    for ruler in all {
+        let words = [pieces, ruler.pieces.len(), ruler.first, ruler.counters(), window(ruler)];
+        rulers.push(bytemuck::cast(words.map(|word| word as u32)));
         pieces += ruler.pieces.len();
         for piece in &ruler.pieces {
             let start = piece.start.max(-T::LARGE);

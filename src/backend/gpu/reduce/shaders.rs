@@ -53,9 +53,9 @@ impl Stage {
         );
         let across = if subgroups { file!("across_subgroups") } else { file!("across_memory") };
         let own: &[&str] = match self {
-            Self::Moments => &[file!("table"), file!("ruler"), file!("moments")],
+            Self::Moments => &[file!("table"), file!("ruler"), file!("counters"), file!("moments")],
             Self::CoMoments => &[file!("table"), file!("comoments")],
-            Self::Joint => &[file!("table"), file!("ruler"), file!("joint")],
+            Self::Joint => &[file!("table"), file!("ruler"), file!("counters"), file!("joint")],
             Self::Census => &[file!("census")],
             Self::Parzen => &[file!("parzen")],
         };

@@ -98,7 +98,7 @@ fn outputs_agree_with_the_twin_in_f64() {
 
 #[test]
 fn rows_come_in_windows_and_end_where_a_replica_failed() {
-    let (replicas, shape) = (3000, Shape { outputs: 0, series: 2, rows: 5 });
+    let (replicas, shape) = (3000, Shape { outputs: 0, series: 2, rows: 5, ..Shape::default() });
     let cells: Vec<Vec<f32>> = awkward_columns(replicas).into_iter().take(shape.cells()).collect();
     let reached: Vec<u32> = (0..replicas as u32).map(|place| place % 7).collect();
     let pilot: Vec<Vec<f64>> = (0..200).map(|place| cells.iter().map(|cell| cell[place].into()).collect()).collect();
@@ -139,7 +139,7 @@ fn more_workgroups_than_one_dimension_holds_all_run() {
 
 #[test]
 fn the_census_counts_statuses_and_sums_steps_in_64_bits() {
-    let layout = Layout::plain(Shape { outputs: 0, series: 0, rows: 0 });
+    let layout = Layout::plain(Shape { outputs: 0, series: 0, rows: 0, ..Shape::default() });
     for shaders in paths(Precision::F32) {
         let state = Uploaded::new(&shaders, &[(0..5001).map(|place| place % 5).collect(), vec![u32::MAX; 5001]]);
         let found = reduce(&shaders, &layout, 5001, |it, encoder| it.census(encoder, state.column(0), state.column(1)));
@@ -150,7 +150,7 @@ fn the_census_counts_statuses_and_sums_steps_in_64_bits() {
 
 #[test]
 fn a_dispatch_that_never_ran_is_not_read_as_zeros() {
-    let layout = Layout::plain(Shape { outputs: 1, series: 0, rows: 0 });
+    let layout = Layout::plain(Shape { outputs: 1, series: 0, rows: 0, ..Shape::default() });
     for shaders in paths(Precision::F32) {
         let table = Uploaded::new(&shaders, &[vec![0f32; 100]]);
         let mut lost = shaders.0.device.create_command_encoder(&Default::default());

@@ -21,6 +21,7 @@ impl Formulas {
         let [status, row, steps, position, number] = [0, 1, 2, 3, 4].map(VarId);
         let mut formulas = Self(Program {
             feed: None,
+            tallies: 0,
             precision,
             types: vec![Type::Int; 2],
             variables: [Type::Int, Type::Int, Type::Int, Type::Real, Type::Int].map(variable).into(),

@@ -13,7 +13,7 @@ use super::profile::Profile;
 use super::{Gpu, test_gpu};
 use crate::backend::{Job, Kernel, Monitor, Outcome, Replicas};
 use crate::ir::{Builder, Precision, Program, Shape, status};
-use crate::stats::{self, Layout};
+use crate::stats::Layout;
 
 /// A device for one test alone, which may pretend to be another.
 fn own_gpu(pretend: impl FnOnce(&mut Adapter, &mut wgpu::Limits, &mut Profile)) -> Option<Gpu> {
@@ -27,8 +27,7 @@ fn own_gpu(pretend: impl FnOnce(&mut Adapter, &mut wgpu::Limits, &mut Profile)) 
 }
 
 fn layout(program: &Program) -> Layout {
-    let [outputs, series, rows] = [program.outputs, program.series, program.rows].map(|count| count as usize);
-    Layout::plain(stats::Shape { outputs, series, rows })
+    Layout::plain(program.into())
 }
 
 fn job(layout: &Layout, replicas: u64) -> Job<'_> {
@@ -79,7 +78,19 @@ fn sums(precision: Precision, rows: u32, room: u32) -> Program {
         p.output(0, history.get(low.get() & 31));
         p.output(1, high.get().to_real());
     });
-    p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 2, series: rows.min(1), rows })
+    p.finish(Shape {
+        init,
+        pass,
+        finish,
+        status,
+        row,
+        steps,
+        position,
+        outputs: 2,
+        series: rows.min(1),
+        rows,
+        tallies: 0,
+    })
 }
 
 /// Counts to `passes` × `turns`, one at a time, in a way that no compiler can shorten.
@@ -97,5 +108,5 @@ fn counter(passes: u32, turns: u32) -> Program {
         status.set_if(steps.get().eq(passes), status::DONE);
     });
     let (init, finish) = (p.block(|| {}), p.block(|| p.output(0, count.get())));
-    p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 1, series: 0, rows: 0 })
+    p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 1, series: 0, rows: 0, tallies: 0 })
 }

@@ -5,9 +5,10 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 use super::{counter, sums};
 use crate::backend::gpu::wgsl;
 use crate::backend::gpu::wgsl::Shader;
+use crate::backend::probe::settings;
 use crate::ir::{Builder, Precision, Shape, status};
 use crate::lang::{Model, Overrides};
-use crate::lower::{Settings, lower};
+use crate::lower::lower;
 
 /// With no capability that the device is not asked for.
 pub fn validate(text: &str, precision: Precision) {
@@ -23,22 +24,8 @@ pub fn validate(text: &str, precision: Precision) {
 #[test]
 fn the_cannon_is_the_loop_that_one_would_write_by_hand() {
     let model = Model::parse("cannon.shot", include_str!("cannon.shot"), &Overrides::default()).unwrap();
-    let (precision, seed, replicas, max_steps) = (Precision::F32, 1, 1 << 20, 100_000);
-    let settings = Settings {
-        design: Default::default(),
-        precision,
-        seed,
-        replicas,
-        max_steps,
-        refined: false,
-        careful: false,
-        stiff: false,
-        audit: Default::default(),
-        census: Default::default(),
-        journal: Default::default(),
-        rooms: Default::default(),
-    };
-    let text = wgsl(&lower(&model, &settings).unwrap().program, true);
+    let precision = Precision::F32;
+    let text = wgsl(&lower(&model, &settings(precision)).unwrap().program, true);
     validate(&text, precision);
     let (own, _shared) = text.split_once(include_str!("../wgsl/runner.wgsl")).unwrap();
     insta::assert_snapshot!("cannon", own);
@@ -74,8 +61,19 @@ fn the_host_uploads_only_what_differs_and_is_read() {
         });
         let pass = p.block(|| status.set(status::DONE));
         let finish = p.block(|| p.output(0, common.get() + own.get() + chosen.get() + list.get(steps.get())));
-        let program =
-            p.finish(Shape { init, pass, finish, status, row, steps, position, outputs: 1, series: 0, rows: 0 });
+        let program = p.finish(Shape {
+            init,
+            pass,
+            finish,
+            status,
+            row,
+            steps,
+            position,
+            outputs: 1,
+            series: 0,
+            rows: 0,
+            tallies: 0,
+        });
         let shader = Shader::new(&program, true, 0);
         validate(&shader.text, Precision::F32);
         Vec::from_iter(

@@ -7,6 +7,7 @@ mod symbols;
 
 use super::columns::{Columns, Saved};
 use super::draws::Split;
+use super::tallies;
 use crate::backend::DeviceError;
 use crate::ir::{ArrayId, Cost, Precision, Program, Stmt, Table, VarId, status};
 use symbols::Symbols;
@@ -31,6 +32,7 @@ pub fn wgsl(program: &Program, host_draws: bool) -> String {
 pub struct Shader {
     pub text: String,
     pub workgroup: u32,
+    pub has_tallies: bool,
     pub columns: Columns,
     /// The contents of the binding `tables`.
     pub tables: Vec<u32>,
@@ -64,10 +66,19 @@ impl Shader {
             braced("fn resume()", resume(&symbols)),
         ];
         let generated = parts.map(|lines| lines.join("\n")).join("\n\n");
-        let text = format!("{enable}{generated}\n\n{}\n{reals}", include_str!("runner.wgsl"));
+        let text = format!("{enable}{generated}\n\n{}\n{reals}{}", include_str!("runner.wgsl"), counting(program));
         let overhead = overhead(&symbols, init);
         let nesting = nesting(init).max(nesting(&program.pass)).max(nesting(&program.finish));
-        Self { text, workgroup, columns, tables, pass: Cost::of(&program.pass), overhead, nesting }
+        Self {
+            text,
+            workgroup,
+            has_tallies: program.tallies > 0,
+            columns,
+            tables,
+            pass: Cost::of(&program.pass),
+            overhead,
+            nesting,
+        }
     }
 
     pub fn check_nesting(&self) -> Result<(), DeviceError> {
@@ -103,6 +114,16 @@ fn declarations(symbols: &Symbols, workgroup: u32) -> Lines {
         format!("var<workgroup> {name}: array<{ty}, {}u * WORKGROUP>;", array.len.max(1))
     }));
     lines
+}
+
+/// What `tally` statements call.
+fn counting(Program { tallies, .. }: &Program) -> String {
+    const CODE: [&str; 2] =
+        [include_str!("../../../../shaders/ruler.wgsl"), include_str!("../../../../shaders/tally.wgsl")];
+    if *tallies == 0 {
+        return String::new();
+    }
+    format!("\nconst TALLIES = {tallies}u;\nconst COPIES = {}u;\n\n{}", tallies::copies(*tallies), CODE.join("\n"))
 }
 
 fn start(symbols: &Symbols, init: &[Stmt]) -> Lines {

@@ -45,6 +45,7 @@ impl Writer<'_> {
             }
             Stmt::Output { index, value } => vec![format!("outputs[cell({index}u)] = {};", values.text(value))],
             Stmt::Record { series, value } => vec![format!("record(line, {series}u, {});", values.text(value))],
+            Stmt::Tally { tally, value } => vec![format!("tally({tally}u, {});", values.text(value))],
             Stmt::If { condition, ref then, ref otherwise } => {
                 let mut lines = braced(format!("if {}", values.text(condition)), self.block(then));
                 if !otherwise.is_empty() {

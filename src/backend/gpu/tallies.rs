@@ -1,0 +1,116 @@
+//! The histograms that `shaders/tally.wgsl` counts into, and the digests that go with them.
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use wgpu::{Buffer, BufferUsages, CommandEncoder};
+
+use super::device::Device;
+use super::excerpt::{Excerpt, Source};
+use super::reduce::records;
+use super::workspace::{self, buffer};
+use crate::backend::cells::pool_digests;
+use crate::backend::{DeviceError, Replicas};
+use crate::ir::Precision;
+use crate::stats::{CHUNK, Layout, Real, Summary};
+
+const COUNTER_BYTES: u64 = size_of::<u64>() as u64;
+
+/// How many copies of the histograms the device keeps. Many tallies share the traffic out by themselves.
+pub fn copies(tallies: u32) -> u32 {
+    (32 / tallies.next_power_of_two()).max(1)
+}
+
+pub fn bindings(device: &wgpu::Device) -> wgpu::BindGroupLayout {
+    workspace::storage_layout(device, &[true, true, false])
+}
+
+/// The rulers of one job's tallies, on the device.
+pub struct Tallies<'a> {
+    device: &'a Device,
+    layout: &'a Layout,
+    copies: u32,
+    rulers: Buffer,
+    pieces: Buffer,
+}
+
+/// The histograms of one batch.
+pub struct Counters {
+    buffer: Buffer,
+    pub bindings: wgpu::BindGroup,
+}
+
+/// What a batch has observed, on its way to the host.
+pub struct Observed {
+    counters: Excerpt,
+    digests: Excerpt,
+    real_bytes: u64,
+}
+
+impl<'a> Tallies<'a> {
+    /// `None` if the model has none.
+    pub fn new(device: &'a Device, layout: &'a Layout, precision: Precision) -> Option<Self> {
+        let (tallies, counters) = (layout.shape().tallies, layout.tally_counters());
+        if tallies == 0 {
+            return None;
+        }
+        let copies = copies(tallies as u32);
+        let (rulers, mut pieces) = records::rulers(layout.tally_rulers().iter(), precision);
+        let in_copy = |copy: u32| {
+            let moved = move |first: u32| first - counters.start as u32 + copy * (counters.end - counters.start) as u32;
+            rulers.iter().map(move |ruler| records::RulerRecord { first_counter: moved(ruler.first_counter), ..*ruler })
+        };
+        // Without bins, every ruler has no piece.
+        let mut rulers: Vec<_> = (0..copies).flat_map(in_copy).collect();
+        rulers.resize(copies as usize * tallies, Default::default());
+        pieces.resize(pieces.len().max(records::LARGEST_PIECE_BYTES), 0);
+        let (rulers, pieces) = (device.upload(bytemuck::cast_slice(&rulers)), device.upload(&pieces));
+        Some(Self { device, layout, copies, rulers, pieces })
+    }
+
+    fn counters_in_copy(&self) -> u32 {
+        self.layout.tally_counters().len().max(1) as u32
+    }
+
+    pub fn begin(&self) -> Counters {
+        let Device { handle, pipelines, .. } = self.device;
+        let bytes = u64::from(self.copies * self.counters_in_copy()) * COUNTER_BYTES;
+        let buffer = buffer(handle, bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC);
+        let bindings = workspace::bind(handle, &pipelines.tally_bindings, &[&self.rulers, &self.pieces, &buffer]);
+        Counters { buffer, bindings }
+    }
+
+    pub fn request(&self, encoder: &mut CommandEncoder, counters: &Counters, outputs: Source, len: u32) -> Observed {
+        let (shape, stride) = (self.layout.shape(), self.counters_in_copy());
+        let counters = Source { buffer: &counters.buffer, stride, slot_bytes: COUNTER_BYTES, ..outputs };
+        Observed {
+            counters: counters.excerpt(encoder, 0..self.copies, stride),
+            digests: outputs.excerpt(encoder, shape.plain_outputs() as u32..shape.outputs as u32, len),
+            real_bytes: outputs.slot_bytes,
+        }
+    }
+}
+
+impl Observed {
+    pub fn add_to(&self, summary: &mut Summary, replicas: &Replicas) -> Result<(), DeviceError> {
+        let counters = summary.layout().tally_counters();
+        self.counters.read::<u64>(|_, copy| summary.add_counters(counters.start, &copy[..counters.len()]))?;
+        match self.real_bytes {
+            4 => self.pool::<f32>(summary, replicas),
+            _ => self.pool::<f64>(summary, replicas),
+        }
+    }
+
+    fn pool<T: Real + Pod + Sync>(&self, summary: &mut Summary, replicas: &Replicas) -> Result<(), DeviceError> {
+        let (layout, len) = (summary.layout().clone(), replicas.len() as usize);
+        self.digests.with_columns::<T>(|columns| {
+            let pool = |start: usize| {
+                let columns: Vec<_> = columns.iter().map(|all| &all[start..len.min(start + CHUNK as usize)]).collect();
+                let mut part = Summary::empty(&layout);
+                pool_digests(&mut part, &columns, |place| replicas.number((start + place) as u64));
+                part
+            };
+            let parts: Vec<_> = (0..len).into_par_iter().step_by(CHUNK as usize).map(pool).collect();
+            parts.iter().for_each(|part| summary.merge(part));
+        })
+    }
+}
