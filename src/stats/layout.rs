@@ -102,6 +102,7 @@ pub(super) struct Parts {
     pub pairs: Vec<Pair>,
     pub joints: Vec<Joint>,
     pub counters: usize,
+    pub has_densities: bool,
 }
 
 impl From<Parts> for Layout {
@@ -119,8 +120,16 @@ impl From<Layout> for Parts {
 impl Layout {
     /// Moments alone.
     pub fn plain(shape: Shape) -> Self {
-        Parts { shape, rulers: Vec::new(), groups: Vec::new(), pairs: Vec::new(), joints: Vec::new(), counters: 0 }
-            .into()
+        Parts {
+            shape,
+            rulers: Vec::new(),
+            groups: Vec::new(),
+            pairs: Vec::new(),
+            joints: Vec::new(),
+            counters: 0,
+            has_densities: false,
+        }
+        .into()
     }
 
     /// Places the bins by the pilot, which is all the cells of each of its replicas. It may be empty.
@@ -168,7 +177,7 @@ impl Layout {
         let mut pairs: Vec<Pair> = Pair::all(0, &requests.correlated).chain(in_groups).collect();
         pairs.sort_unstable();
         pairs.dedup();
-        Parts { shape, rulers, groups, pairs, joints, counters }.into()
+        Parts { shape, rulers, groups, pairs, joints, counters, has_densities: !requests.densities.is_empty() }.into()
     }
 
     pub fn shape(&self) -> Shape {
@@ -202,6 +211,10 @@ impl Layout {
 
     pub fn joints(&self) -> &[Joint] {
         &self.0.joints
+    }
+
+    pub fn has_densities(&self) -> bool {
+        self.0.has_densities
     }
 
     pub fn counters(&self) -> usize {

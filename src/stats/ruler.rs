@@ -4,6 +4,7 @@
 //! fast that a few hundred reach any tail. There is a counter for each tick and one for each gap between two, so
 //! that values which lie on a tick (zero, counts, the anchor) are known exactly.
 
+use std::iter::zip;
 use std::ops::AddAssign;
 
 use fearless_simd::{Level, dispatch};
@@ -14,6 +15,13 @@ use super::real::Real;
 /// The distance from an anchor, in units, beyond which all values are alike.
 const FARTHEST: f32 = 1e36;
 const MANTISSA: f32 = (1 << 23) as f32;
+/// So many values are counted together, in groups that fill a whole number of vectors.
+const BLOCK: usize = 1024;
+const GROUP: usize = 16;
+/// With more pieces, sorting the values is quicker than trying each piece on all of them.
+const FEW_PIECES: usize = 4;
+/// Beyond the last counter.
+const ABSENT: u32 = u32::MAX;
 
 /// A stretch of a ruler. Its *marks* number ticks and gaps from the anchor: tick i is mark 2i.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -166,16 +174,12 @@ impl Ruler {
 
     #[inline(always)]
     fn count_inline<T: Real, C: AddAssign + From<u8>>(&self, values: &[T], counters: &mut [C]) {
-        let mut found = [0; 256];
-        for block in values.chunks(found.len()) {
-            found.fill(u32::MAX);
-            // Each piece overrules those before it. Trying them all in vectors beats searching for each value.
-            for piece in &self.pieces {
-                let (start, anchor, gain) = (T::narrow(piece.start), T::narrow(piece.anchor), piece.gain());
-                for (counter, &x) in found.iter_mut().zip(block) {
-                    let (own, earlier) = (piece.counter(x, anchor, gain), *counter);
-                    *counter = if x.is_present() & (x >= start) { own } else { earlier };
-                }
+        let mut found = [0; BLOCK + GROUP];
+        for block in values.chunks(BLOCK) {
+            if self.pieces.len() <= FEW_PIECES {
+                self.try_every_piece(block, &mut found);
+            } else {
+                self.sort_into_pieces(block, &mut found);
             }
             for &counter in &found[..block.len()] {
                 if let Some(count) = counters.get_mut(counter as usize) {
@@ -183,5 +187,65 @@ impl Ruler {
                 }
             }
         }
+    }
+
+    /// Finds each value's counter. Each piece overrules those before it.
+    #[inline(always)]
+    fn try_every_piece<T: Real>(&self, block: &[T], found: &mut [u32; BLOCK + GROUP]) {
+        found[..block.len()].fill(ABSENT);
+        for piece in &self.pieces {
+            let (start, anchor, gain) = (T::narrow(piece.start), T::narrow(piece.anchor), piece.gain());
+            for (counter, &x) in found.iter_mut().zip(block) {
+                let (own, earlier) = (piece.counter(x, anchor, gain), *counter);
+                *counter = if x.is_present() & (x >= start) { own } else { earlier };
+            }
+        }
+    }
+
+    /// Finds the same counters in another order: a counting sort brings each piece's values together.
+    #[inline(always)]
+    fn sort_into_pieces<T: Real>(&self, block: &[T], found: &mut [u32; BLOCK + GROUP]) {
+        // The piece of each value, counted from 1; and 0 if it is absent.
+        let mut owners = [0u32; BLOCK];
+        zip(&mut owners, block).for_each(|(owner, &x)| *owner = x.is_present().into());
+        for piece in &self.pieces[1..] {
+            let start = T::narrow(piece.start);
+            zip(&mut owners, block).for_each(|(owner, &x)| *owner += u32::from(x.is_present() & (x >= start)));
+        }
+        let (mut ranks, mut sizes, mut firsts) = ([0u16; BLOCK], [0u16; 256], [0u16; 256]);
+        for (rank, &owner) in zip(&mut ranks, &owners[..block.len()]) {
+            *rank = sizes[owner as u8 as usize];
+            sizes[owner as u8 as usize] += 1;
+        }
+        (0..=self.pieces.len()).for_each(|owner| firsts[owner + 1] = firsts[owner] + sizes[owner]);
+        let mut sorted = [T::narrow(0.0); BLOCK + GROUP];
+        for ((&x, &owner), &rank) in zip(zip(block, &owners), &ranks) {
+            sorted[usize::from(firsts[owner as u8 as usize] + rank)] = x;
+        }
+
+        found[..sizes[0].into()].fill(ABSENT);
+        for (piece, ends) in zip(&self.pieces, firsts[1..].windows(2)) {
+            // The last group runs over into the next piece, which then overrules it.
+            let (first, len) = (usize::from(ends[0]), usize::from(ends[1] - ends[0]).next_multiple_of(GROUP));
+            let (anchor, gain) = (T::narrow(piece.anchor), piece.gain());
+            for (counter, &x) in zip(&mut found[first..first + len], &sorted[first..first + len]) {
+                *counter = piece.counter(x, anchor, gain);
+            }
+        }
+    }
+}
+
+#[test]
+fn counting_in_blocks_agrees_with_searching_for_each_value() {
+    let values: Vec<f32> =
+        (0..2500).map(|i| if i % 7 == 0 { f32::NAN } else { (i as f32 * 0.37).sin() * 30.0 }).collect();
+    for pieces in [1, FEW_PIECES as i32, 40] {
+        let piece = |i: i32| Piece { start: f64::from(i - 20), ..Piece::new(f64::from(i) - 19.5, 0.125, 4, 2, 2) };
+        let first = Piece { start: f64::MIN, ..piece(0) };
+        let ruler = Ruler::new([first].into_iter().chain((1..pieces).map(piece)).collect(), 1e4, false);
+        let (mut found, mut wanted) = (vec![0u32; ruler.counters()], vec![0; ruler.counters()]);
+        ruler.count(&values, &mut found);
+        values.iter().filter(|x| x.is_finite()).for_each(|&x| wanted[ruler.counter(x)] += 1);
+        assert_eq!(found, wanted);
     }
 }

@@ -8,10 +8,11 @@ use super::moments::Moments;
 use super::ruler::{Piece, Ruler};
 use super::scrambles::Scramble;
 use super::summary::Summary;
+use super::tally::Scatter;
 use crate::stored::{Stored, stored};
 
-stored!(Parts { shape, rulers, groups, pairs, joints, counters });
-stored!(Shape { outputs, series, rows });
+stored!(Parts { shape, rulers, groups, pairs, joints, counters, has_densities });
+stored!(Shape { outputs, series, rows, tallies, digests });
 stored!(Ruler { first, whole, pieces });
 stored!(Piece { start, anchor, unit, core, octave, knee, tolerance, lowest, highest, zero });
 stored!(Pair { group, outputs });
@@ -19,25 +20,28 @@ stored!(Joint { outputs, first, rulers });
 
 stored!(Moments { n, mean, sum, central, min, max });
 stored!(CoMoments { n, mean, unit, central, rounding });
+stored!(Scatter { replicas, weight, mean, norm });
 stored!(Rounding { values, sums });
 stored!(Scramble { moments, comoments, histograms });
 
 impl Stored for Summary {
     fn put(&self, bytes: &mut Vec<u8>) {
-        let Self { layout, moments, comoments, counters, scrambles } = self;
+        let Self { layout, moments, comoments, scatters, counters, scrambles } = self;
         layout.0.put(bytes);
         moments.put(bytes);
         comoments.put(bytes);
+        scatters.put(bytes);
         put_counters(counters, bytes);
         scrambles.put(bytes);
     }
 
     fn take(bytes: &mut &[u8]) -> Option<Self> {
         let layout = Layout(Arc::new(Parts::take(bytes)?));
-        let (moments, comoments) = (Vec::take(bytes)?, Vec::take(bytes)?);
-        let fits = (moments.len(), comoments.len()) == (layout.shape().cells(), layout.pairs().len());
+        let (moments, comoments, scatters) = (Vec::take(bytes)?, Vec::take(bytes)?, Vec::take(bytes)?);
+        let fits = (moments.len(), comoments.len(), scatters.len())
+            == (layout.shape().cells(), layout.pairs().len(), layout.shape().tallies);
         let counters = take_counters(layout.counters(), bytes)?;
-        fits.then_some(Self { layout, moments, comoments, counters, scrambles: Vec::take(bytes)? })
+        fits.then_some(Self { layout, moments, comoments, scatters, counters, scrambles: Vec::take(bytes)? })
     }
 }
 

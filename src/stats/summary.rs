@@ -2,6 +2,7 @@
 
 use std::iter::zip;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::comoments::CoMoments;
@@ -30,13 +31,15 @@ impl Counts {
 
     /// Adds to the layout's counters from `first` on.
     pub fn add(&mut self, first: usize, counts: &[u64]) {
-        add_counters(&mut self.earlier, self.recent.len(), first, counts);
+        if !counts.is_empty() {
+            add(&mut allocated(&mut self.earlier, self.recent.len())[first..], counts);
+        }
     }
 
     /// The counters, with room for so many more values.
     fn reserve(&mut self, values: usize) -> &mut [u32] {
         if values > self.room {
-            add_counters(&mut self.earlier, self.recent.len(), 0, &self.recent);
+            add(allocated(&mut self.earlier, self.recent.len()), &self.recent);
             self.recent.fill(0);
             self.room = u32::MAX as usize;
         }
@@ -45,17 +48,16 @@ impl Counts {
     }
 }
 
-/// Adds to the counters from `first` on. They come into being, `len` of them, when they are first needed.
-fn add_counters<T: Copy + Into<u64>>(counters: &mut Vec<u64>, len: usize, first: usize, more: &[T]) {
-    if more.is_empty() {
-        return;
-    }
+/// Counters come into being, `len` of them, when they are first needed.
+fn allocated(counters: &mut Vec<u64>, len: usize) -> &mut [u64] {
     if counters.is_empty() {
         *counters = vec![0; len];
     }
-    for (counter, &count) in zip(&mut counters[first..], more) {
-        *counter += count.into();
-    }
+    counters
+}
+
+fn add<T: Copy + Into<u64>>(counters: &mut [u64], more: &[T]) {
+    zip(counters, more).for_each(|(counter, &count)| *counter += count.into());
 }
 
 /// The accumulators of a [`Layout`]. An empty one holds no histograms, so one for each chunk is cheap.
@@ -172,8 +174,14 @@ impl Summary {
     }
 
     /// For a back end that counts by itself: adds to the layout's counters from `first` on.
-    pub fn add_counters<T: Copy + Into<u64>>(&mut self, first: usize, counts: &[T]) {
-        add_counters(&mut self.counters, self.layout.counters(), first, counts);
+    pub fn add_counters<T: Copy + Into<u64> + Sync>(&mut self, first: usize, counts: &[T]) {
+        /// The counters that are worth a thread.
+        const STRETCH: usize = 1 << 15;
+        if !counts.is_empty() {
+            let counters = &mut allocated(&mut self.counters, self.layout.counters())[first..][..counts.len()];
+            let stretches = counters.par_chunks_mut(STRETCH).zip(counts.par_chunks(STRETCH));
+            stretches.for_each(|(counters, more)| add(counters, more));
+        }
     }
 
     /// For a back end that sums by itself: one for each cell.

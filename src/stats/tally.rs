@@ -63,10 +63,10 @@ pub(super) fn pool(replicas: &[Observed]) -> (Moments, Scatter) {
 pub struct Scatter {
     /// Those that made an observation.
     pub(super) replicas: u64,
-    weight: f64,
-    mean: f64,
+    pub(super) weight: f64,
+    pub(super) mean: f64,
     /// The root of the weighted sum of squared deviations.
-    norm: f64,
+    pub(super) norm: f64,
 }
 
 impl Scatter {

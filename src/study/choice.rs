@@ -5,8 +5,8 @@ use super::results::{Backend, Draw, Reasons, Warning};
 use super::runner::{Target, Variant};
 use super::work::Work;
 use super::{Error, Study, together};
-use crate::backend::{DeviceError, Sample};
-use crate::ir::Precision;
+use crate::backend::{DeviceError, Sample, gpu};
+use crate::ir::{Precision, Program};
 use crate::lang::model::Method;
 
 /// A CPU does about so many operations in the time that a GPU takes to open and to compile a shader.
@@ -31,6 +31,19 @@ impl Choice {
     pub fn reference(why: &str) -> Self {
         let reasons = Reasons { backend: Some(why.to_owned()), precision: Some(why.to_owned()), draw: None };
         Self { target: Target::REFERENCE, reasons, warnings: Vec::new(), on_trial: false }
+    }
+
+    /// Says where the inputs were really drawn: the host hands a GPU numbers, but no queue, calendar or array.
+    pub fn settle_draw(&mut self, program: &Program) {
+        if self.target.gpu.is_none() || self.target.draw == Draw::Device || gpu::host_can_draw(program) {
+            return;
+        }
+        let why = "the replicas start with different queues, calendars or arrays, which the host cannot upload";
+        if self.reasons.draw.replace(why.to_owned()).is_none() {
+            self.warnings
+                .push(Warning::new(format!("the GPU drew for itself, since {why}")).advise("leave out `--draw host`"));
+        }
+        self.target.draw = Draw::Device;
     }
 
     fn move_to_cpu(&mut self, why: String) {

@@ -220,10 +220,11 @@ impl Study<'_> {
     }
 
     pub(super) fn results(self, finished: Finished, called: Instant) -> Result<Results, Error> {
-        let Finished { choice, totals, requested, is_complete, began, .. } = finished;
+        let Finished { mut choice, totals, requested, is_complete, began, .. } = finished;
+        let lowered = self.lowered(choice.target.precision, totals.variant)?;
+        choice.settle_draw(&lowered.program);
         let Choice { target, reasons, warnings, .. } = choice;
         let (model, outcome) = (self.model, &totals.outcome);
-        let lowered = self.lowered(target.precision, totals.variant)?;
         let statistics = Statistics { model, lowered: &lowered, outcome };
         let mut results = Results {
             format: FORMAT,

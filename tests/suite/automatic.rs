@@ -108,3 +108,15 @@ fn the_run_ends_when_the_whole_pilot_fails() {
     assert!(warns(&results, "the run ended there"));
     assert_eq!(run_failing(text, &Options { allow_failures: true, ..replicas(5000) }).failed, 5000);
 }
+
+#[test]
+fn a_draw_that_the_host_cannot_hand_over_is_reported_as_the_devices() {
+    if !has_gpu() {
+        return;
+    }
+    let text = "queue line(x); state y = 0; time 0 to 1
+        start { push line(ran()); push line(ran()) }; at 1 { y = pop(line) }; output y";
+    let options = Options { draw: Some(Draw::Host), ..on(Backend::Gpu, 100) };
+    let results = run(text, &options);
+    assert!(results.draw == Draw::Device && warns(&results, "drew for itself"), "{:?}", results.warnings);
+}

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::float::Float;
-use crate::backend::{Block, Job, Outcome, Sample};
 use super::observations::Observations;
 use crate::backend::cells::pool_digests;
+use crate::backend::{Block, Job, Outcome, Sample};
 use crate::ir::status;
 use crate::stats::Counts;
 

@@ -2,6 +2,11 @@
 
 use crate::ir::{Block, Op, Program, Stmt, Value, VarId};
 
+/// Whether the host can run `init` in place of the device.
+pub fn host_can_draw(program: &Program) -> bool {
+    Split::of(program).is_some()
+}
+
 /// What is left of `init` for the device once the host has drawn.
 pub struct Split {
     /// Computes all that is the same in every replica.

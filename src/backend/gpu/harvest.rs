@@ -96,8 +96,9 @@ impl<'a> Harvest<'a> {
         self.requested.cells.extend(outputs.map(|outputs| (outputs, 0)));
         self.requested.statuses = self.sample(encoder, self.state(workspace), Columns::ROW + 1);
         self.requested.block = self.run.job.blocks.then(|| {
-            let outputs = self.cells(&workspace.outputs).excerpt(encoder, self.run.kernel.footprint.outputs, self.len);
-            (outputs, self.state(workspace).excerpt(encoder, Columns::STATUS + 1, self.len))
+            let outputs =
+                self.cells(&workspace.outputs).excerpt(encoder, 0..self.run.kernel.footprint.outputs, self.len);
+            (outputs, self.state(workspace).excerpt(encoder, 0..Columns::STATUS + 1, self.len))
         });
     }
 

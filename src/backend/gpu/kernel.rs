@@ -14,6 +14,7 @@ use super::tallies::Tallies;
 use super::wgsl::Shader;
 use crate::backend::{DeviceError, Initializer, Job, Kernel, Outcome};
 use crate::ir::{Precision, Program};
+use crate::stats::{Layout, Shape};
 
 /// While the host draws for one batch or reads its results, the device works on the other.
 const BATCHES_UNDER_WAY: usize = 2;
@@ -43,8 +44,8 @@ pub(super) struct Run<'a> {
 }
 
 impl Gpu {
-    /// With an `initializer` the host draws and uploads; without one `init` runs on the device. So it does, too, if it
-    /// draws into an array.
+    /// With an `initializer` the host draws and uploads; without one `init` runs on the device. So it does, too, unless
+    /// [`host_can_draw`](super::host_can_draw).
     pub(crate) fn compile(
         &self,
         program: &Program,
@@ -56,11 +57,12 @@ impl Gpu {
         let footprint = Footprint::of(program, &shader.columns);
         footprint.check(device.info.max_binding_bytes)?;
         shader.check_nesting()?;
+        let shaders = self.shaders(program.precision)?;
         Ok(GpuKernel {
             most_passes: most_passes(&shader, &device)?,
             tables: upload_tables(&shader, &device)?,
-            pipeline: device.pipeline(&shader)?,
-            shaders: self.shaders(program.precision)?,
+            pipeline: shaders.prepare_beside(&Layout::plain(Shape::default()), || device.pipeline(&shader))?,
+            shaders,
             precision: program.precision,
             workgroup: shader.workgroup,
             columns: shader.columns,
@@ -97,7 +99,7 @@ fn upload_tables(shader: &Shader, device: &Device) -> Result<wgpu::Buffer, Devic
 impl Kernel for GpuKernel {
     fn run(&self, job: &Job) -> Outcome {
         let mut outcome = Outcome::empty(job.layout);
-        outcome.fault = self.run_batches(job, &mut outcome).err();
+        outcome.fault = self.shaders.prepare_beside(job.layout, || self.run_batches(job, &mut outcome)).err();
         outcome
     }
 }

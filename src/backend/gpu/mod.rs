@@ -31,5 +31,6 @@ pub use adapter::{Adapter, AdapterKind, adapters};
 pub use device::Gpu;
 #[cfg(test)]
 pub use device::test_gpu;
+pub use draws::host_can_draw;
 pub use seat::Seat;
 pub use wgsl::wgsl;

@@ -195,9 +195,9 @@ impl Readback {
         }
     }
 
-    fn read_as<T: Real + Pod>(&self, replica: &(impl Fn(usize) -> u64 + Sync)) -> Result<Reduced, Incomplete> {
+    fn read_as<T: Real + Pod>(mut self, replica: &(impl Fn(usize) -> u64 + Sync)) -> Result<Reduced, Incomplete> {
         let mut reduced = Reduced { summary: Summary::empty(&self.layout), census: Census::default() };
-        for (part, fetched) in &self.parts {
+        for (part, fetched) in std::mem::take(&mut self.parts) {
             fetched.read(|bytes, counters| {
                 let summary = &mut reduced.summary;
                 summary.add_counters(part.counters(&self.layout).start, counters);

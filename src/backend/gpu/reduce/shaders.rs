@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::{Pod, Zeroable};
 use wgpu::{BufferBinding, BufferUsages};
 
-use super::results::Results;
+use super::results::{Results, Spares};
 use crate::ir::Precision;
-use crate::stats::{CHUNK, Kernel};
+use crate::stats::{CHUNK, Kernel, Layout};
 
 /// The threads of a workgroup.
 pub const LANES: u32 = 128;
@@ -80,7 +80,7 @@ pub struct Job {
     pub b: u32,
 }
 
-/// The reduction shaders for one device and precision, each compiled when first needed. Cheap to clone.
+/// The reduction shaders for one device and precision, each compiled when it is known to be needed. Cheap to clone.
 #[derive(Clone)]
 pub struct Shaders(pub(super) Arc<Context>);
 
@@ -89,6 +89,7 @@ pub(super) struct Context {
     pub queue: wgpu::Queue,
     pub limits: wgpu::Limits,
     pub precision: Precision,
+    pub spares: Arc<Spares>,
     subgroups: bool,
     bindings: wgpu::BindGroupLayout,
     pipelines: [OnceLock<wgpu::ComputePipeline>; 5],
@@ -113,12 +114,32 @@ impl Shaders {
             queue: queue.clone(),
             limits: device.limits(),
             precision,
+            spares: Arc::default(),
             subgroups,
             bindings: device
                 .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries }),
             pipelines: Default::default(),
             blank: buffer(device, 256, BufferUsages::STORAGE),
         }))
+    }
+
+    /// Does the work while other threads compile the shaders that a layout needs, so that the device need not wait.
+    pub fn prepare_beside<T>(&self, layout: &Layout, work: impl FnOnce() -> T) -> T {
+        let stages = [
+            (Stage::Moments, true),
+            (Stage::Census, true),
+            (Stage::CoMoments, !layout.pairs().is_empty()),
+            (Stage::Joint, !layout.joints().is_empty()),
+            (Stage::Parzen, layout.has_densities()),
+        ];
+        std::thread::scope(|scope| {
+            for (stage, is_needed) in stages {
+                if is_needed && self.0.pipelines[stage as usize].get().is_none() {
+                    scope.spawn(move || self.0.pipeline(stage));
+                }
+            }
+            work()
+        })
     }
 }
 
@@ -167,12 +188,17 @@ impl Context {
         let entries: Vec<_> = (0..).zip(inputs.chain(results.bindings())).map(entry).collect();
         let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &self.bindings, entries: &entries };
 
+        results.clear(encoder);
         let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
-        pass.set_pipeline(self.pipelines[stage as usize].get_or_init(|| self.compile(stage)));
+        pass.set_pipeline(self.pipeline(stage));
         pass.set_bind_group(0, &self.device.create_bind_group(&descriptor), &[]);
         pass.set_immediates(0, bytemuck::bytes_of(&job));
         let lines = job.groups.div_ceil(self.limits.max_compute_workgroups_per_dimension).max(1);
         pass.dispatch_workgroups(job.groups.div_ceil(lines), lines, 1);
+    }
+
+    fn pipeline(&self, stage: Stage) -> &wgpu::ComputePipeline {
+        self.pipelines[stage as usize].get_or_init(|| self.compile(stage))
     }
 
     fn compile(&self, stage: Stage) -> wgpu::ComputePipeline {
