@@ -101,6 +101,11 @@ impl Varied {
 }
 
 impl Model {
+    /// The params that [`Model::with_params`] has given a value.
+    pub(crate) fn given_params(&self) -> impl Iterator<Item = &(String, f64)> {
+        self.params.iter().filter(|(name, _)| self.varied.tape.names.contains(name))
+    }
+
     /// The same model with these values for some params, which are named as in the results: `v0`, or `k[2]`.
     ///
     /// Calling it again with the same names is cheap, and an [`Engine`](crate::Engine) compiles no new shader for

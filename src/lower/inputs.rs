@@ -10,9 +10,9 @@ use crate::lang::{Model, ModelError};
 pub fn lower_inputs(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> {
     let Extended { model, gatherers, .. } = Extended::new(model);
     let builder = Builder::new(settings.precision);
-    let mut replica = Replica::new(&builder, &model, settings, gatherers);
 
     builder.begin();
+    let mut replica = Replica::new(&builder, &model, settings, gatherers);
     replica.initialise();
     replica.status.set(status::DONE);
     let init = builder.end();

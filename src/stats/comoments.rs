@@ -3,11 +3,10 @@
 use std::iter::zip;
 
 use fearless_simd::{Level, dispatch, prelude::*};
-use serde::{Deserialize, Serialize};
 
 use super::real::{Real, binade, load};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CoMoments {
     pub(super) n: u64,
     pub(super) mean: [f64; 2],
@@ -19,7 +18,7 @@ pub struct CoMoments {
 }
 
 /// The largest relative rounding errors that went into some co-moments.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rounding {
     pub values: f64,
     pub sums: f64,

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::density::DensityRequest;
 use super::placement::Fineness;
@@ -18,7 +17,7 @@ const BUDGET: usize = 1 << 24;
 const TALLY_BUDGET: usize = 1 << 21;
 
 /// The cells that a replica records: the outputs first, then row after row of series.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
     pub outputs: usize,
     pub series: usize,
@@ -55,7 +54,7 @@ pub struct Requests {
 }
 
 /// Two outputs that get co-moments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pair {
     /// A replica counts only if it also has all the outputs of this one of the layout's groups.
     pub group: usize,
@@ -74,7 +73,7 @@ impl Pair {
 }
 
 /// A histogram of two outputs, in which the second one's counter changes fastest.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Joint {
     pub outputs: [usize; 2],
     pub rulers: [Ruler; 2],
@@ -89,11 +88,10 @@ impl Joint {
 }
 
 /// How the cells that replicas record are reduced. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Parts", into = "Parts")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layout(pub(super) Arc<Parts>);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Parts {
     pub shape: Shape,
     pub rulers: Vec<Ruler>,
@@ -108,12 +106,6 @@ pub(super) struct Parts {
 impl From<Parts> for Layout {
     fn from(parts: Parts) -> Self {
         Self(Arc::new(parts))
-    }
-}
-
-impl From<Layout> for Parts {
-    fn from(layout: Layout) -> Self {
-        Arc::unwrap_or_clone(layout.0)
     }
 }
 

@@ -1,7 +1,6 @@
 //! The count, extremes and first four moments of one cell.
 
 use fearless_simd::{Level, dispatch, prelude::*};
-use serde::{Deserialize, Serialize};
 
 use super::real::{Real, binade, load};
 
@@ -9,7 +8,7 @@ use super::real::{Real, binade, load};
 const BLOCK: usize = 2048;
 
 /// The central sums are kept in units of [`Moments::unit`], so that fourth powers neither overflow nor vanish.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Moments {
     pub(super) n: u64,
     pub(super) mean: f64,

@@ -8,7 +8,6 @@ use std::iter::zip;
 use std::ops::AddAssign;
 
 use fearless_simd::{Level, dispatch};
-use serde::{Deserialize, Serialize};
 
 use super::real::Real;
 
@@ -24,7 +23,7 @@ const FEW_PIECES: usize = 4;
 const ABSENT: u32 = u32::MAX;
 
 /// A stretch of a ruler. Its *marks* number ticks and gaps from the anchor: tick i is mark 2i.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Piece {
     /// Holds the values from here up to the next piece's start.
     pub start: f64,
@@ -104,7 +103,7 @@ impl Piece {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ruler {
     pub pieces: Vec<Piece>,
     /// Where its counters begin among all of a layout's.

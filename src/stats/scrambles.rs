@@ -3,8 +3,6 @@
 
 use std::iter::zip;
 
-use serde::{Deserialize, Serialize};
-
 use super::comoments::CoMoments;
 use super::description::Description;
 use super::histogram::Histogram;
@@ -13,7 +11,7 @@ use super::regression::{Regression, RegressionRequest};
 use super::summary::Summary;
 
 /// The accumulators of the replicas in one scramble.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scramble {
     pub(super) moments: Vec<Moments>,
     pub(super) comoments: Vec<CoMoments>,

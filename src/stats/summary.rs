@@ -3,7 +3,6 @@
 use std::iter::zip;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::comoments::CoMoments;
 use super::description::Description;
@@ -61,7 +60,7 @@ fn add<T: Copy + Into<u64>>(counters: &mut [u64], more: &[T]) {
 }
 
 /// The accumulators of a [`Layout`]. An empty one holds no histograms, so one for each chunk is cheap.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     pub(super) layout: Layout,
     pub(super) moments: Vec<Moments>,

@@ -3,8 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::moments::{Moments, PowerSums};
 use super::real::binade;
 
@@ -59,7 +57,7 @@ pub(super) fn pool(replicas: &[Observed]) -> (Moments, Scatter) {
 }
 
 /// The scatter of the replicas' own means, each weighted by the square of its count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Scatter {
     /// Those that made an observation.
     pub(super) replicas: u64,

@@ -14,8 +14,8 @@ use crate::lang::model::Expr;
 use crate::stats::{Description, Summary};
 
 const FIRST_LOOK: u64 = 64;
-/// A standard error is believed if it rests on so many replicas' values,
-const FEWEST_VALUES: u64 = 30;
+/// A standard error is believed if it rests on so many replicas,
+const FEWEST_REPLICAS: u64 = 30;
 /// and if its variance is shared among so many. For a rare event that is the number of events.
 const FEWEST_SHARING: f64 = 9.5;
 
@@ -49,7 +49,7 @@ impl Goal {
     /// The squares of the values' shares in the variance add up to (kurtosis + 3) / n.
     fn is_believed(&self, summary: &Summary) -> bool {
         let Description { n, replicas, kurtosis, .. } = summary.describe(self.cell);
-        replicas >= FEWEST_VALUES && kurtosis.is_some_and(|excess| n as f64 / (excess + 3.0) >= FEWEST_SHARING)
+        replicas >= FEWEST_REPLICAS && kurtosis.is_some_and(|excess| n as f64 / (excess + 3.0) >= FEWEST_SHARING)
     }
 
     fn is_met(&self, summary: &Summary) -> bool {

@@ -4,6 +4,7 @@ use proptest::test_runner::RngSeed;
 use super::summary_of;
 use crate::stats::testing::*;
 use crate::stats::*;
+use crate::stored::Stored;
 
 fn describe<T: Real>(values: Vec<T>) -> Description {
     summary_of(&[values], &Requests::default()).describe(0)
@@ -72,7 +73,9 @@ fn counts_pass_the_limits_of_f32_and_of_32_bits() {
 fn a_summary_survives_being_saved() {
     let columns = awkward_columns::<f64>(300);
     let summary = summary_of(&columns, &everything(columns.len()));
-    assert_eq!(serde_json::from_str::<Summary>(&serde_json::to_string(&summary).unwrap()).unwrap(), summary);
+    let mut bytes = Vec::new();
+    summary.put(&mut bytes);
+    assert_eq!(Summary::take(&mut &bytes[..]), Some(summary));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::file::{Bookmark, SampleFile};
 use super::{Rows, SamplesTo, Sink};
 use crate::backend::{Block, Monitor, Replicas};
-use crate::ir::{Precision, status};
+use crate::ir::{Digest, Precision, status};
 use crate::lang::model::Expr;
 use crate::stats::Layout;
 use crate::study::results::Draw;
@@ -57,6 +57,11 @@ impl<'a> Recorder<'a> {
                     cells.push(cell);
                 }
             }
+        }
+        let program = &study.lowered(Precision::F64, Variant::default())?.program;
+        for (index, tally) in model.tallies.iter().enumerate() {
+            [tally.name.clone(), format!("{}.n", tally.name)].iter().for_each(|name| add("output", name));
+            cells.extend([Digest::Mean, Digest::Count].map(|part| program.digest_cell(index, part)));
         }
         let names: Vec<String> = names.into_iter().skip(2).collect();
         Ok(Self { destination, columns: vec![Vec::new(); names.len()], names, twins, cells })

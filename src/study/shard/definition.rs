@@ -86,8 +86,9 @@ impl Definition {
     }
 
     fn flags(&self) -> impl Iterator<Item = (String, Value)> {
-        let Recipe { set, with, change, .. } = &self.model;
-        let overrides = [("set", set), ("with", with), ("change", change)];
+        let Recipe { set, with, change, params, .. } = &self.model;
+        let set = set.iter().cloned().chain(params.iter().map(|(name, value)| format!("{name}={value}"))).collect();
+        let overrides = [("set", &set), ("with", with), ("change", change)];
         let options = serde_json::json!(self.options).as_object().cloned().unwrap_or_default();
         overrides.map(|(flag, texts)| (flag.to_owned(), texts.clone().into())).into_iter().chain(options)
     }

@@ -14,6 +14,8 @@ pub struct Recipe {
     pub set: Vec<String>,
     pub with: Vec<String>,
     pub change: Vec<String>,
+    /// Values from [`Model::with_params`], as text, since JSON has no infinity.
+    pub params: Vec<(String, String)>,
     /// In the order in which the model reads them.
     pub data: Vec<Data>,
 }
@@ -36,12 +38,16 @@ impl Recipe {
             }
         };
         let data = model.files.iter().map(data).collect::<Result<_, _>>()?;
-        Ok(Self { file: file_name, text, set, with, change: changes, data })
+        let params = model.given_params().map(|(name, value)| (name.clone(), format!("{value:?}"))).collect();
+        Ok(Self { file: file_name, text, set, with, change: changes, params, data })
     }
 
     pub fn model(&self) -> Result<Model, Error> {
-        let Self { file, text, set, with, change, data } = self.clone();
+        let Self { file, text, set, with, change, params, data } = self.clone();
         let files = data.into_iter().map(|data| (data.file.into(), data.text.as_bytes().into())).collect();
-        Ok(Bundle { file_name: file, text, files }.parse(&Overrides { set, with, changes: change })?)
+        let model = Bundle { file_name: file, text, files }.parse(&Overrides { set, with, changes: change })?;
+        let params: Vec<_> =
+            params.into_iter().map(|(name, value)| (name, value.parse().unwrap_or(f64::NAN))).collect();
+        Ok(if params.is_empty() { model } else { model.with_params(&params)? })
     }
 }
