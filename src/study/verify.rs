@@ -9,7 +9,6 @@ use super::runner::{Target, Variant, has_failed};
 use super::{Error, Study, together};
 use crate::backend::{Replicas, Sample};
 use crate::ir::Precision;
-use crate::lang::Model;
 use crate::lang::model::Expr;
 use crate::lower::Lowered;
 
