@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Exit, grapeshot};
+use crate::support::{Exit, grapeshot, replicas, run};
 
 const CLI: &str = include_str!("../../docs/cli.md");
 const JSON: &str = include_str!("../../docs/json.md");
@@ -49,4 +49,19 @@ fn every_key_is_in_the_manual() {
             assert!(JSON.contains(&format!("`{key}`")), "docs/json.md lacks `{key}` of {command}");
         }
     }
+}
+
+#[test]
+fn the_readme_runs() {
+    let readme = include_str!("../../README.md");
+    let model = readme.split("```shot").nth(1).unwrap().split_once("```").unwrap().0;
+    let impact = &run(model, &replicas(20_000)).outputs["impact"];
+    assert!((impact.mean - 6903.37).abs() < 4.0 * impact.se);
+
+    let folder = tempfile::tempdir().unwrap();
+    for example in readme.lines().filter_map(|line| line.strip_prefix("grapeshot ")) {
+        let done = Exit::of(grapeshot(&example.replace("100k", "500")).current_dir(&folder));
+        assert_eq!(done.status, Some(0), "{example}: {}", done.stderr);
+    }
+    assert!(folder.path().join("report/report.html").exists());
 }
