@@ -250,5 +250,6 @@ fn files_of_format_1_still_open() {
 fn the_examples_in_the_manual_run() {
     let (desk, page) = (Desk::new(), include_str!("../../docs/large-runs.md"));
     let examples = page.lines().filter_map(|line| line.strip_prefix("grapeshot "));
-    assert!(examples.map(|example| desk.ok(example)).last().unwrap().stdout.contains("20,000"));
+    let done: Vec<Exit> = examples.map(|example| desk.ok(example)).collect();
+    assert!(done.last().unwrap().stdout.contains("20,000"));
 }
