@@ -252,6 +252,12 @@ impl Builder {
         self.push(Stmt::Tally { tally, value: value.value });
     }
 
+    /// Has later reads go to the variables themselves, and not to what they are known to hold.
+    pub fn forget_values(&self) {
+        let variables = self.draft.borrow().variables.len() as u32;
+        self.innermost().known.extend((0..variables).map(|id| (VarId(id), None)));
+    }
+
     pub fn finish(&self, shape: Shape) -> Program {
         let Draft { variables, arrays, tables, feed, .. } = self.draft.take();
         let Shape { init, pass, finish, status, row, steps, position, outputs, series, rows, tallies } = shape;

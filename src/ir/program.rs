@@ -152,7 +152,8 @@ pub enum Table {
     Ints(Vec<u32>),
 }
 
-/// The result of one [`Stmt::Let`]. It is in scope until the end of that statement's block.
+/// The result of a [`Stmt::Let`], of one at most in each of `init`, `pass` and `finish`. It is in scope until the end
+/// of that statement's block. Values are numbered in the order in which they were made, so each follows its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(pub u32);
 
@@ -299,6 +300,33 @@ pub enum Rough {
     /// Both between −π and π.
     Sin,
     Cos,
+}
+
+impl Stmt {
+    /// The values that it uses, apart from those in its blocks.
+    pub fn operands(&self) -> impl Iterator<Item = Value> + use<> {
+        let (op, others) = match *self {
+            Self::Let(_, op) => (Some(op), [None, None]),
+            Self::Store { index, value, .. } => (None, [Some(index), Some(value)]),
+            Self::Set(_, value)
+            | Self::If { condition: value, .. }
+            | Self::Repeat { count: value, .. }
+            | Self::Output { value, .. }
+            | Self::Record { value, .. }
+            | Self::Tally { value, .. } => (None, [Some(value), None]),
+            Self::While { .. } => (None, [None, None]),
+        };
+        op.into_iter().flat_map(Op::operands).chain(others.into_iter().flatten())
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let blocks = match self {
+            Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::Repeat { body, .. } | Self::While { body, .. } => [Some(body), None],
+            _ => [None, None],
+        };
+        blocks.into_iter().flatten()
+    }
 }
 
 impl Op {

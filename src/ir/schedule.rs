@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::graph::Graph;
 use super::liveness::Liveness;
-use super::{ArrayId, Block, Control, Op, Program, Stmt, TableId, Type, Value, VarId, placement};
+use super::{ArrayId, Block, Control, Op, Program, Stmt, TableId, Value, VarId, placement};
 
 pub fn schedule(graph: &Graph, mut program: Program) -> Program {
     let live = Liveness::of(graph, &program);
@@ -13,14 +13,14 @@ pub fn schedule(graph: &Graph, mut program: Program) -> Program {
         arrays: keep(&mut program.arrays, &live.arrays),
         tables: keep(&mut program.tables, &live.tables),
     };
+    program.types = graph.values().map(|value| graph.ty(value)).collect();
     for block in [&mut program.init, &mut program.pass, &mut program.finish] {
         live.prune(block);
         let mut writer = Writer {
             graph,
             numbers: &numbers,
             depths: placement::depths(graph, block),
-            written: vec![None; graph.len()],
-            types: &mut program.types,
+            written: vec![false; graph.len()],
             open: Vec::new(),
         };
         *block = writer.block(block);
@@ -89,9 +89,7 @@ struct Writer<'a> {
     graph: &'a Graph,
     numbers: &'a Numbers,
     depths: Vec<usize>,
-    /// The program's value for each of the graph's that has been computed.
-    written: Vec<Option<Value>>,
-    types: &'a mut Vec<Type>,
+    written: Vec<bool>,
     /// A branch or loop joins its block when it is whole, so what is hoisted from it lands before it.
     open: Vec<Block>,
 }
@@ -140,19 +138,15 @@ impl Writer<'_> {
         let mut work = vec![wanted];
         while let Some(&value) = work.last() {
             let op = self.graph.op(value);
-            if self.written[value.index()].is_some() {
+            if self.written[value.index()] {
                 work.pop();
-            } else if let Some(operand) = op.operands().filter(|operand| self.written[operand.index()].is_none()).min()
-            {
+            } else if let Some(operand) = op.operands().filter(|operand| !self.written[operand.index()]).min() {
                 work.push(operand);
             } else {
-                let op = self.numbers.op(op).map(|operand| self.written[operand.index()].expect("checked above"));
-                let new = Value(self.types.len() as u32);
-                self.types.push(self.graph.ty(value));
-                self.open[self.depths[value.index()]].push(Stmt::Let(new, op));
-                self.written[value.index()] = Some(new);
+                self.open[self.depths[value.index()]].push(Stmt::Let(value, self.numbers.op(op)));
+                self.written[value.index()] = true;
             }
         }
-        self.written[wanted.index()].expect("the work list is empty")
+        wanted
     }
 }

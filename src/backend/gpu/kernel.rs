@@ -53,7 +53,7 @@ impl Gpu {
     ) -> Result<GpuKernel, DeviceError> {
         let device = Arc::clone(&self.0);
         device.require(program.precision)?;
-        let shader = Shader::new(program, initializer.is_some(), device.info.max_workgroup_bytes);
+        let shader = Shader::new(program, initializer.is_some(), device.info.max_workgroup_bytes, &device.profile);
         let footprint = Footprint::of(program, &shader.columns);
         footprint.check(device.info.max_binding_bytes)?;
         shader.check_nesting()?;
@@ -75,12 +75,10 @@ impl Gpu {
 
 fn most_passes(shader: &Shader, device: &Device) -> Result<u32, DeviceError> {
     let Some(limit) = device.profile.most_turns else { return Ok(Dispatch::MOST_PASSES) };
-    // The runner's loop turns once for each pass, and once more to leave.
-    let (once, each) = (shader.overhead.turns.saturating_add(2), shader.pass.turns.saturating_add(1));
-    match limit.saturating_sub(once) / each {
+    match shader.most_passes(limit) {
         0 => Err(DeviceError::TooLarge(format!(
             "its loops may turn {} times without a pause, and {} cuts them short after {limit}",
-            once.saturating_add(each),
+            shader.turns(1),
             device.info.name,
         ))),
         passes => Ok(passes.min(Dispatch::MOST_PASSES.into()) as u32),

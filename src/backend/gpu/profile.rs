@@ -16,6 +16,8 @@ pub struct Profile {
     pub fewest_threads: u32,
     /// After so many turns of all its loops together, a thread silently leaves every loop.
     pub most_turns: Option<u64>,
+    /// A longer shader takes so long to compile that slower code with loops is the better choice.
+    pub most_lines: usize,
 }
 
 impl Profile {
@@ -27,6 +29,7 @@ impl Profile {
         thread_speed: 5e7,
         fewest_threads: 1 << 13,
         most_turns: None,
+        most_lines: 50_000,
     };
     const INTEGRATED: Self = Self {
         batch: 1 << 18,
@@ -36,8 +39,14 @@ impl Profile {
         fewest_threads: 1 << 10,
         ..Self::DISCRETE
     };
-    const SOFTWARE: Self =
-        Self { batch: 1 << 16, batch_bytes: 64 << 20, throughput: 2e9, fewest_threads: 1 << 9, ..Self::INTEGRATED };
+    const SOFTWARE: Self = Self {
+        batch: 1 << 16,
+        batch_bytes: 64 << 20,
+        throughput: 2e9,
+        fewest_threads: 1 << 9,
+        most_lines: 4_000,
+        ..Self::INTEGRATED
+    };
 
     pub fn of(adapter: &Adapter) -> Self {
         let profile = match adapter.kind {

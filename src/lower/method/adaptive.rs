@@ -20,6 +20,7 @@ use crate::lower::replica::{Replica, Settled};
 
 /// The most operations that factoring a Jacobian may take.
 const FACTORING_LIMIT: usize = 5_000_000;
+const MANY_EQUATIONS: usize = 32;
 
 pub struct Start<'p> {
     pub distance: Real<'p>,

@@ -3,6 +3,7 @@
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::{counter, sums};
+use crate::backend::gpu::profile::Profile;
 use crate::backend::gpu::wgsl;
 use crate::backend::gpu::wgsl::Shader;
 use crate::backend::probe::settings;
@@ -74,7 +75,7 @@ fn the_host_uploads_only_what_differs_and_is_read() {
             rows: 0,
             tallies: 0,
         });
-        let shader = Shader::new(&program, true, 0);
+        let shader = Shader::new(&program, true, 0, &Profile::DISCRETE);
         validate(&shader.text, Precision::F32);
         Vec::from_iter(
             shader.columns.drawn.iter().map(|drawn| program.variables[drawn.variable.0 as usize].name.clone()),

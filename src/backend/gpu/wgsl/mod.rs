@@ -2,14 +2,18 @@
 
 mod names;
 mod ops;
+mod rolling;
 mod statements;
 mod symbols;
 
 use super::columns::{Columns, Saved};
 use super::draws::Split;
+use super::profile::Profile;
 use super::tallies;
 use crate::backend::DeviceError;
 use crate::ir::{ArrayId, Cost, Precision, Program, Stmt, Table, VarId, status};
+use rolling::Room;
+use statements::Stage;
 use symbols::Symbols;
 
 /// Threads in a workgroup. Fewer leave each more workgroup memory for its arrays.
@@ -22,10 +26,14 @@ const MOST_WORKGROUP_BYTES: u32 = 48 << 10;
 const RESERVED_WORKGROUP_BYTES: u32 = 16;
 /// WGSL allows 127 levels of braces, of which the function and unrolling take a few.
 const MOST_NESTING: u32 = 120;
+/// Rolled code goes to memory for its operands, and so takes roughly this many times as long.
+const ROLLED_SLOWDOWN: u64 = 16;
+/// Each line of it is also dearer to compile, so it must be this many times shorter.
+const ROLLED_SAVING: usize = 3;
 
 /// The program as a compute shader for a typical device.
 pub fn wgsl(program: &Program, host_draws: bool) -> String {
-    Shader::new(program, host_draws, USUAL_WORKGROUP_BYTES).text
+    Shader::new(program, host_draws, USUAL_WORKGROUP_BYTES, &Profile::DISCRETE).text
 }
 
 /// A shader, and what the host must know to run it.
@@ -43,14 +51,43 @@ pub struct Shader {
 }
 
 impl Shader {
-    pub fn new(program: &Program, host_draws: bool, workgroup_bytes: u32) -> Self {
+    /// Straight-line code, unless the device would take too long to compile that and loops are much shorter.
+    pub fn new(program: &Program, host_draws: bool, workgroup_bytes: u32, profile: &Profile) -> Self {
+        let straight = Self::write(program, host_draws, workgroup_bytes, None);
+        let lines = straight.text.lines().count();
+        if lines <= profile.most_lines {
+            return straight;
+        }
+        let rolled = [1, 2, 4, 8, 16, 32]
+            .into_iter()
+            .map(|copies| Self::write(program, host_draws, workgroup_bytes, Some(copies)));
+        rolled
+            .take_while(|rolled| rolled.text.lines().count() * ROLLED_SAVING < lines)
+            .find(|rolled| profile.most_turns.is_none_or(|limit| rolled.most_passes(limit) > 0))
+            .unwrap_or(straight)
+    }
+
+    /// With so many `copies` of each loop's body, the code is rolled.
+    fn write(program: &Program, host_draws: bool, workgroup_bytes: u32, copies: Option<usize>) -> Self {
         let split = host_draws.then(|| Split::of(program)).flatten();
         let init = split.as_ref().map_or(&program.init, |split| &split.common);
-        let columns = Columns::of(program, split.as_ref());
+        let mut columns = Columns::of(program, split.as_ref());
         let (tables, table_starts) = pack_tables(program);
         let near_bytes = workgroup_bytes.min(MOST_WORKGROUP_BYTES).saturating_sub(RESERVED_WORKGROUP_BYTES);
-        let symbols = Symbols::new(program, &columns, &table_starts, near_bytes / 4 / WORKGROUP_WITH_ARRAYS);
+        let mut symbols = Symbols::new(program, &columns, &table_starts, near_bytes / 4 / WORKGROUP_WITH_ARRAYS);
         let workgroup = if symbols.near_arrays.is_empty() { WORKGROUP } else { WORKGROUP_WITH_ARRAYS };
+
+        if copies.is_some() {
+            symbols.keep_reals_in_state();
+        }
+        let mut room = Room { tables, columns: symbols.first_free_column, turns: 0, copies: copies.unwrap_or(1) };
+        let stages = [(init, Stage::Init), (&program.pass, Stage::Pass), (&program.finish, Stage::Finish)];
+        let [(starting, init_cost), (passing, pass), (finishing, finish_cost)] = stages.map(|(block, stage)| {
+            let lines = statements::body(&symbols, block, stage, copies.map(|_| &mut room));
+            let Cost { operations, turns } = Cost::of(block);
+            let operations = operations.saturating_mul(copies.map_or(1, |_| ROLLED_SLOWDOWN));
+            (lines, Cost { operations, turns: turns.saturating_add(std::mem::take(&mut room.turns)) })
+        });
 
         let (enable, reals) = match program.precision {
             Precision::F32 => ("", include_str!("f32.wgsl")),
@@ -58,27 +95,38 @@ impl Shader {
         };
         let parts = [
             declarations(&symbols, workgroup),
-            braced("fn start()", start(&symbols, init)),
-            braced("fn advance()", advance(&symbols)),
-            braced("fn finish()", statements::body(&symbols, &program.finish, false)),
+            braced("fn start()", start(&symbols, starting)),
+            braced("fn advance()", advance(&symbols, passing)),
+            braced("fn finish()", finishing),
             braced("fn retire()", retire(&symbols)),
             braced("fn pause()", pause(&symbols)),
             braced("fn resume()", resume(&symbols)),
         ];
         let generated = parts.map(|lines| lines.join("\n")).join("\n\n");
         let text = format!("{enable}{generated}\n\n{}\n{reals}{}", include_str!("runner.wgsl"), counting(program));
-        let overhead = overhead(&symbols, init);
+        let overhead = overhead(&symbols, init_cost, finish_cost);
         let nesting = nesting(init).max(nesting(&program.pass)).max(nesting(&program.finish));
+        columns.count = room.columns;
         Self {
             text,
             workgroup,
             has_tallies: program.tallies > 0,
             columns,
-            tables,
-            pass: Cost::of(&program.pass),
+            tables: room.tables,
+            pass,
             overhead,
             nesting,
         }
+    }
+
+    /// The turns of all loops in a dispatch with so many passes. The runner's own turns once more to leave.
+    pub fn turns(&self, passes: u64) -> u64 {
+        self.overhead.turns.saturating_add(2).saturating_add(self.pass.turns.saturating_add(1).saturating_mul(passes))
+    }
+
+    /// How many passes a dispatch can take within so many turns.
+    pub fn most_passes(&self, turns: u64) -> u64 {
+        turns.saturating_sub(self.turns(0)) / self.pass.turns.saturating_add(1)
     }
 
     pub fn check_nesting(&self) -> Result<(), DeviceError> {
@@ -106,7 +154,10 @@ fn declarations(symbols: &Symbols, workgroup: u32) -> Lines {
         format!("const STATUS = {}u;", Columns::STATUS),
         String::new(),
     ];
-    let persistent = (0..).map(VarId).zip(&program.variables).filter(|(_, variable)| variable.persistent);
+    let persistent = (0..)
+        .map(VarId)
+        .zip(&program.variables)
+        .filter(|&(id, variable)| variable.persistent && symbols.residence(id).is_none());
     lines.extend(persistent.map(|(id, _)| format!("var<private> {};", symbols.declaration(id))));
     lines.extend(symbols.near_arrays.iter().map(|(id, name)| {
         let array = &program.arrays[id.0 as usize];
@@ -126,16 +177,16 @@ fn counting(Program { tallies, .. }: &Program) -> String {
     format!("\nconst TALLIES = {tallies}u;\nconst COPIES = {}u;\n\n{}", tallies::copies(*tallies), CODE.join("\n"))
 }
 
-fn start(symbols: &Symbols, init: &[Stmt]) -> Lines {
+fn start(symbols: &Symbols, init: Lines) -> Lines {
     let columns = symbols.columns;
     let number = columns.numbers.map(|column| format!("let replica = replica_number({column}u);"));
-    let drawn = columns.drawn.iter().map(|drawn| symbols.load_variable(drawn.variable, drawn.column));
-    number.into_iter().chain(drawn).chain(statements::body(symbols, init, false)).collect()
+    let drawn = symbols.held(&columns.drawn).map(|drawn| symbols.load_variable(drawn.variable, drawn.column));
+    number.into_iter().chain(drawn).chain(init).collect()
 }
 
-fn advance(symbols: &Symbols) -> Lines {
+fn advance(symbols: &Symbols, pass: Lines) -> Lines {
     let line = (symbols.program.series > 0).then(|| "let line = row - dispatch.first_row;".to_owned());
-    line.into_iter().chain(statements::body(symbols, &symbols.program.pass, true)).collect()
+    line.into_iter().chain(pass).collect()
 }
 
 /// Stores only what the host and the reduction read.
@@ -154,13 +205,13 @@ fn retire(symbols: &Symbols) -> Lines {
 fn pause(symbols: &Symbols) -> Lines {
     let variable = |saved: &Saved| symbols.store_variable(saved.variable, saved.column);
     let element = |id| symbols.store_far_element(id, "i", &symbols.load_element(id, "i"));
-    symbols.columns.saved.iter().map(variable).chain(each_near_element(symbols, element)).collect()
+    symbols.held(&symbols.columns.saved).map(variable).chain(each_near_element(symbols, element)).collect()
 }
 
 fn resume(symbols: &Symbols) -> Lines {
     let variable = |saved: &Saved| symbols.load_variable(saved.variable, saved.column);
     let element = |id| symbols.store_element(id, "i", &symbols.load_far_element(id, "i"));
-    symbols.columns.saved.iter().map(variable).chain(each_near_element(symbols, element)).collect()
+    symbols.held(&symbols.columns.saved).map(variable).chain(each_near_element(symbols, element)).collect()
 }
 
 fn each_near_element(symbols: &Symbols, copy: impl Fn(ArrayId) -> String) -> Lines {
@@ -171,11 +222,10 @@ fn each_near_element(symbols: &Symbols, copy: impl Fn(ArrayId) -> String) -> Lin
     symbols.near_arrays.iter().flat_map(each).collect()
 }
 
-fn overhead(symbols: &Symbols, init: &[Stmt]) -> Cost {
+fn overhead(symbols: &Symbols, init: Cost, finish: Cost) -> Cost {
     let program = symbols.program;
     let near = symbols.near_arrays.iter().map(|(id, _)| u64::from(program.arrays[id.0 as usize].len) + 1);
     let copied = 2 * near.sum::<u64>();
-    let (init, finish) = (Cost::of(init), Cost::of(&program.finish));
     let moved = copied + 2 * symbols.columns.saved.len() as u64;
     Cost {
         operations: init.operations.saturating_add(finish.operations).saturating_add(moved),
@@ -184,12 +234,7 @@ fn overhead(symbols: &Symbols, init: &[Stmt]) -> Cost {
 }
 
 fn nesting(block: &[Stmt]) -> u32 {
-    let depths = block.iter().map(|stmt| match stmt {
-        Stmt::If { then, otherwise, .. } => 1 + nesting(then).max(nesting(otherwise)),
-        Stmt::Repeat { body, .. } | Stmt::While { body, .. } => 1 + nesting(body),
-        _ => 0,
-    });
-    depths.max().unwrap_or(0)
+    block.iter().flat_map(Stmt::blocks).map(|block| 1 + nesting(block)).max().unwrap_or(0)
 }
 
 /// All tables in a row, and where each begins. The end is padded, so that even an empty one can be read.
@@ -197,14 +242,20 @@ fn pack_tables(program: &Program) -> (Vec<u32>, Vec<u32>) {
     let (mut words, mut starts) = (Vec::new(), Vec::new());
     for table in &program.tables {
         starts.push(words.len() as u32);
-        match (table, program.precision) {
-            (Table::Ints(ints), _) => words.extend(ints),
-            (Table::Reals(reals), Precision::F32) => words.extend(reals.iter().map(|&real| (real as f32).to_bits())),
-            (Table::Reals(reals), Precision::F64) => {
-                words.extend(reals.iter().flat_map(|real| [real.to_bits() as u32, (real.to_bits() >> 32) as u32]));
-            }
+        match table {
+            Table::Ints(ints) => words.extend(ints),
+            Table::Reals(reals) => pack_reals(reals, program.precision, &mut words),
         }
     }
     words.extend([0, 0]);
     (words, starts)
+}
+
+fn pack_reals(reals: &[f64], precision: Precision, words: &mut Vec<u32>) {
+    match precision {
+        Precision::F32 => words.extend(reals.iter().map(|&real| (real as f32).to_bits())),
+        Precision::F64 => {
+            words.extend(reals.iter().flat_map(|real| [real.to_bits() as u32, (real.to_bits() >> 32) as u32]))
+        }
+    }
 }

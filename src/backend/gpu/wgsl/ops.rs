@@ -9,12 +9,21 @@ pub struct Values<'a> {
     symbols: &'a Symbols<'a>,
     /// How to refer to each value, and what made it.
     known: Vec<Option<(String, Op)>>,
+    types: Vec<Type>,
     named: usize,
 }
 
 impl<'a> Values<'a> {
     pub fn new(symbols: &'a Symbols<'a>) -> Self {
-        Self { symbols, known: vec![None; symbols.program.types.len()], named: 0 }
+        let types = symbols.program.types.clone();
+        Self { symbols, known: vec![None; types.len()], types, named: 0 }
+    }
+
+    /// A value that the program does not have.
+    pub fn fresh(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        self.known.push(None);
+        Value(self.types.len() as u32 - 1)
     }
 
     /// The `let` that defines the value. A constant needs none: it is written where it is used.
@@ -24,11 +33,28 @@ impl<'a> Values<'a> {
             self.known[value.0 as usize] = Some((expression, op));
             return None;
         }
+        Some(self.bind(value, op, &expression))
+    }
+
+    /// The `let` that defines the value by an expression of which nothing is known.
+    pub fn name(&mut self, value: Value, expression: &str) -> String {
+        self.bind(value, Op::Unary(Unary::Opaque, value), expression)
+    }
+
+    fn bind(&mut self, value: Value, op: Op, expression: &str) -> String {
         let name = format!("v{}", self.named);
         self.named += 1;
         let line = format!("let {name} = {expression};");
         self.known[value.0 as usize] = Some((name, op));
-        Some(line)
+        line
+    }
+
+    pub fn is_known(&self, value: Value) -> bool {
+        self.known[value.0 as usize].is_some()
+    }
+
+    pub fn forget(&mut self, value: Value) {
+        self.known[value.0 as usize] = None;
     }
 
     fn entry(&self, value: Value) -> &(String, Op) {
@@ -59,8 +85,8 @@ impl<'a> Values<'a> {
         self.at_most(index, self.symbols.program.arrays[array.0 as usize].len.saturating_sub(1))
     }
 
-    fn ty(&self, value: Value) -> Type {
-        self.symbols.program.types[value.0 as usize]
+    pub fn ty(&self, value: Value) -> Type {
+        self.types[value.0 as usize]
     }
 
     fn expression(&self, op: Op) -> String {
@@ -71,7 +97,7 @@ impl<'a> Values<'a> {
             Op::ReplicaLow => "replica.x".to_owned(),
             Op::ReplicaHigh => "replica.y".to_owned(),
             Op::Given(column) => self.symbols.load_given(column),
-            Op::Get(variable) => self.symbols.variable(variable).to_owned(),
+            Op::Get(variable) => self.symbols.get(variable),
             Op::Load(array, index) => self.symbols.load_element(array, &self.index(array, index)),
             Op::Lookup(table, index) => self.lookup(table, index),
             Op::Unary(op, _) => unary(op, &a, precision),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::ops::Values;
+use super::rolling::{Piece, Roller, Room};
 use super::{Lines, Symbols, braced};
 use crate::ir::{Cost, Op, Stmt, Value, VarId};
 
@@ -11,12 +12,25 @@ const UNROLLED_OPERATIONS: u64 = 512;
 /// A shorter loop is not worth the copies.
 const UNROLLED_FROM_TURNS: u32 = 16;
 
-/// The block's statements, after its local variables. Loops are unrolled only in a block that is `hot`.
-pub fn body(symbols: &Symbols, block: &[Stmt], hot: bool) -> Lines {
-    let mut writer = Writer { symbols, values: Values::new(symbols), variables: BTreeSet::new(), hot };
+/// Which of a program's blocks a function runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Init,
+    Pass,
+    Finish,
+}
+
+/// The block's statements, after its local variables. With `room` for that, they are rolled.
+pub fn body<'a>(symbols: &'a Symbols<'a>, block: &[Stmt], stage: Stage, room: Option<&'a mut Room>) -> Lines {
+    let hot = stage == Stage::Pass && room.is_none();
+    let mut roller = room.map(|room| Roller::new(symbols, room, block));
+    let cleared = roller.as_mut().map(|roller| roller.clear(stage == Stage::Init)).unwrap_or_default();
+    let mut writer = Writer { symbols, values: Values::new(symbols), variables: BTreeSet::new(), hot, roller };
     let statements = writer.block(block);
-    let locals = writer.variables.into_iter().filter(|id| !symbols.program.variables[id.0 as usize].persistent);
-    locals.map(|id| format!("var {};", symbols.declaration(id))).chain(statements).collect()
+    let is_local =
+        |&id: &VarId| !symbols.program.variables[id.0 as usize].persistent && symbols.residence(id).is_none();
+    let locals = writer.variables.into_iter().filter(is_local);
+    locals.map(|id| format!("var {};", symbols.declaration(id))).chain(cleared).chain(statements).collect()
 }
 
 struct Writer<'a> {
@@ -24,12 +38,41 @@ struct Writer<'a> {
     values: Values<'a>,
     /// Those that the block mentions.
     variables: BTreeSet<VarId>,
+    /// Whether short loops are unrolled.
     hot: bool,
+    roller: Option<Roller<'a>>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     fn block(&mut self, block: &[Stmt]) -> Lines {
-        block.iter().flat_map(|stmt| self.statement(stmt)).collect()
+        let Some(roller) = &mut self.roller else {
+            return block.iter().flat_map(|stmt| self.statement(stmt)).collect();
+        };
+        let lines = roller.open(block).into_iter().flat_map(|piece| self.piece(piece)).collect();
+        let (roller, values) = self.rolling();
+        roller.close(values);
+        lines
+    }
+
+    fn rolling(&mut self) -> (&mut Roller<'a>, &mut Values<'a>) {
+        (self.roller.as_mut().expect("only a rolled function has pieces"), &mut self.values)
+    }
+
+    fn piece(&mut self, piece: Piece) -> Lines {
+        let (roller, values) = self.rolling();
+        let stmt = match piece {
+            Piece::Loop { statements, period } => return roller.write_loop(values, &statements, period),
+            Piece::Single(stmt) if roller.postpones(stmt) => return Lines::new(),
+            Piece::Single(stmt) => stmt,
+        };
+        let mut lines: Lines = stmt.operands().flat_map(|operand| roller.fetch(values, operand)).collect();
+        let earlier = std::mem::take(&mut roller.room.turns);
+        lines.extend(self.statement(stmt));
+        let times =
+            if let Stmt::Repeat { most, .. } | Stmt::While { most, .. } = *stmt { u64::from(most) + 1 } else { 1 };
+        let turns = &mut self.rolling().0.room.turns;
+        *turns = turns.saturating_mul(times).saturating_add(earlier);
+        lines
     }
 
     fn statement(&mut self, stmt: &Stmt) -> Lines {
@@ -39,7 +82,7 @@ impl Writer<'_> {
         let (symbols, values) = (self.symbols, &self.values);
         match *stmt {
             Stmt::Let(value, op) => self.values.define(value, op).into_iter().collect(),
-            Stmt::Set(variable, value) => vec![format!("{} = {};", symbols.variable(variable), values.text(value))],
+            Stmt::Set(variable, value) => vec![symbols.set(variable, values.text(value))],
             Stmt::Store { array, index, value } => {
                 vec![symbols.store_element(array, &values.index(array, index), values.text(value))]
             }

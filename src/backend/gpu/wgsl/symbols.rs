@@ -1,8 +1,10 @@
 //! What a program's variables, arrays and tables are called in its shader, and where they are.
 
+use rustc_hash::FxHashMap;
+
 use super::names::Names;
 use super::ops::{offset, type_name};
-use crate::backend::gpu::columns::{Columns, words};
+use crate::backend::gpu::columns::{Columns, Saved, words};
 use crate::ir::{ArrayId, Control, Program, Type, VarId};
 
 pub struct Symbols<'a> {
@@ -13,6 +15,9 @@ pub struct Symbols<'a> {
     /// The arrays that live in workgroup memory during a dispatch, and their names. The others stay in the state.
     pub near_arrays: Vec<(ArrayId, String)>,
     variables: Vec<String>,
+    /// The column of each variable that stays in the state. Only a rolled shader has any.
+    residences: Vec<Option<u32>>,
+    pub first_free_column: u32,
 }
 
 impl<'a> Symbols<'a> {
@@ -31,7 +36,44 @@ impl<'a> Symbols<'a> {
             *left = left.checked_sub(array.len.max(1).saturating_mul(words(array.ty, program.precision)))?;
             Some((id, names.fresh(&array.name)))
         });
-        Self { program, columns, table_starts, near_arrays: near.collect(), variables }
+        let (near_arrays, residences) = (near.collect(), vec![None; variables.len()]);
+        Self { program, columns, table_starts, near_arrays, variables, residences, first_free_column: columns.count }
+    }
+
+    /// Leaves the real variables in the state, where a loop can pick them by number.
+    pub fn keep_reals_in_state(&mut self) {
+        let program = self.program;
+        let saved: FxHashMap<_, _> = self.columns.saved.iter().map(|saved| (saved.variable, saved.column)).collect();
+        for (id, variable) in (0..).map(VarId).zip(&program.variables) {
+            if variable.ty == Type::Real && id != program.control.position {
+                self.residences[id.0 as usize] = Some(saved.get(&id).copied().unwrap_or_else(|| {
+                    let column = self.first_free_column;
+                    self.first_free_column = column.saturating_add(words(Type::Real, program.precision));
+                    column
+                }));
+            }
+        }
+    }
+
+    pub fn residence(&self, id: VarId) -> Option<u32> {
+        self.residences[id.0 as usize]
+    }
+
+    /// Those that the shader holds in variables of its own.
+    pub fn held<'s>(&'s self, saved: &'s [Saved]) -> impl Iterator<Item = &'s Saved> {
+        saved.iter().filter(|saved| self.residence(saved.variable).is_none())
+    }
+
+    pub fn get(&self, id: VarId) -> String {
+        self.residence(id)
+            .map_or_else(|| self.variable(id).to_owned(), |column| load(Type::Real, &format!("{column}u")))
+    }
+
+    pub fn set(&self, id: VarId, value: &str) -> String {
+        match self.residence(id) {
+            Some(column) => store(Type::Real, &format!("{column}u"), value),
+            None => format!("{} = {value};", self.variable(id)),
+        }
     }
 
     pub fn variable(&self, id: VarId) -> &str {
@@ -90,11 +132,11 @@ impl<'a> Symbols<'a> {
     }
 }
 
-fn load(ty: Type, column: &str) -> String {
+pub fn load(ty: Type, column: &str) -> String {
     format!("load_{}({column})", suffix(ty))
 }
 
-fn store(ty: Type, column: &str, value: &str) -> String {
+pub fn store(ty: Type, column: &str, value: &str) -> String {
     format!("store_{}({column}, {value});", suffix(ty))
 }
 
