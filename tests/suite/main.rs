@@ -9,6 +9,7 @@ mod docs;
 mod event_order;
 mod events;
 mod known_answers;
+mod large;
 mod params;
 mod replay;
 mod report;

@@ -194,6 +194,10 @@ impl<'r, 'p> Adaptive<'r, 'p> {
 impl<'p> Flow<'p> for Adaptive<'_, 'p> {
     fn prepare(&self) {
         self.switches.latch(self.replica.clock.get());
+        // Folded with their initial values, equations that are alike would each get code of their own.
+        if self.replica.continuous.len() >= MANY_EQUATIONS {
+            self.replica.builder.forget_values();
+        }
         self.h.set(self.limited(first_step(self.replica, self.length.get())));
     }
 

@@ -58,17 +58,17 @@ impl Shader {
         if lines <= profile.most_lines {
             return straight;
         }
-        let rolled = [1, 2, 4, 8, 16, 32]
+        let rolled = [u64::MAX, 4096, 2048, 1024, 512, 256, 128]
             .into_iter()
-            .map(|copies| Self::write(program, host_draws, workgroup_bytes, Some(copies)));
+            .map(|turns| Self::write(program, host_draws, workgroup_bytes, Some(turns)));
         rolled
             .take_while(|rolled| rolled.text.lines().count() * ROLLED_SAVING < lines)
             .find(|rolled| profile.most_turns.is_none_or(|limit| rolled.most_passes(limit) > 0))
             .unwrap_or(straight)
     }
 
-    /// With so many `copies` of each loop's body, the code is rolled.
-    fn write(program: &Program, host_draws: bool, workgroup_bytes: u32, copies: Option<usize>) -> Self {
+    /// With `loop_turns` the code is rolled, into loops that each turn about so often at most.
+    fn write(program: &Program, host_draws: bool, workgroup_bytes: u32, loop_turns: Option<u64>) -> Self {
         let split = host_draws.then(|| Split::of(program)).flatten();
         let init = split.as_ref().map_or(&program.init, |split| &split.common);
         let mut columns = Columns::of(program, split.as_ref());
@@ -77,15 +77,21 @@ impl Shader {
         let mut symbols = Symbols::new(program, &columns, &table_starts, near_bytes / 4 / WORKGROUP_WITH_ARRAYS);
         let workgroup = if symbols.near_arrays.is_empty() { WORKGROUP } else { WORKGROUP_WITH_ARRAYS };
 
-        if copies.is_some() {
+        if loop_turns.is_some() {
             symbols.keep_reals_in_state();
         }
-        let mut room = Room { tables, columns: symbols.first_free_column, turns: 0, copies: copies.unwrap_or(1) };
+        let mut room = Room {
+            tables,
+            columns: symbols.first_free_column,
+            turns: 0,
+            most_turns: loop_turns.unwrap_or(u64::MAX),
+            runs: 1,
+        };
         let stages = [(init, Stage::Init), (&program.pass, Stage::Pass), (&program.finish, Stage::Finish)];
         let [(starting, init_cost), (passing, pass), (finishing, finish_cost)] = stages.map(|(block, stage)| {
-            let lines = statements::body(&symbols, block, stage, copies.map(|_| &mut room));
+            let lines = statements::body(&symbols, block, stage, loop_turns.map(|_| &mut room));
             let Cost { operations, turns } = Cost::of(block);
-            let operations = operations.saturating_mul(copies.map_or(1, |_| ROLLED_SLOWDOWN));
+            let operations = operations.saturating_mul(loop_turns.map_or(1, |_| ROLLED_SLOWDOWN));
             (lines, Cost { operations, turns: turns.saturating_add(std::mem::take(&mut room.turns)) })
         });
 

@@ -66,12 +66,12 @@ impl<'a> Writer<'a> {
             Piece::Single(stmt) => stmt,
         };
         let mut lines: Lines = stmt.operands().flat_map(|operand| roller.fetch(values, operand)).collect();
-        let earlier = std::mem::take(&mut roller.room.turns);
+        let runs = roller.room.runs;
+        if let Stmt::Repeat { most, .. } | Stmt::While { most, .. } = *stmt {
+            roller.room.runs = runs.saturating_mul(u64::from(most) + 1);
+        }
         lines.extend(self.statement(stmt));
-        let times =
-            if let Stmt::Repeat { most, .. } | Stmt::While { most, .. } = *stmt { u64::from(most) + 1 } else { 1 };
-        let turns = &mut self.rolling().0.room.turns;
-        *turns = turns.saturating_mul(times).saturating_add(earlier);
+        self.rolling().0.room.runs = runs;
         lines
     }
 

@@ -26,8 +26,10 @@ pub struct Room {
     pub columns: u32,
     /// Of the loops, since this was last taken.
     pub turns: u64,
-    /// How often the body of a loop is written out, so that it turns less often.
-    pub copies: usize,
+    /// A loop that would turn more often has its body written out several times.
+    pub most_turns: u64,
+    /// How often the current block may run in one call of its function.
+    pub runs: u64,
 }
 
 impl Room {
@@ -56,12 +58,14 @@ impl Room {
     }
 
     fn repeat(&mut self, turns: usize, body: Lines) -> Lines {
-        self.turns += turns.div_ceil(self.copies) as u64 + 1;
-        if self.copies == 1 {
+        let turns = turns as u64;
+        let copies = turns.saturating_mul(self.runs).div_ceil(self.most_turns).min(turns);
+        self.turns = self.turns.saturating_add(self.runs.saturating_mul(turns.div_ceil(copies) + 1));
+        if copies == 1 {
             return braced(format!("for (var i = 0u; i < {turns}u; i++)"), body);
         }
         let guarded = braced(format!("if i < {turns}u"), body);
-        let copies = (0..self.copies).flat_map(|_| guarded.iter().cloned().chain(["i++;".to_owned()]));
+        let copies = (0..copies).flat_map(|_| guarded.iter().cloned().chain(["i++;".to_owned()]));
         braced(format!("for (var i = 0u; i < {turns}u;)"), copies.collect())
     }
 }
