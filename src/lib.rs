@@ -66,6 +66,6 @@ pub use lower::Sampling;
 pub use study::results::{self, Backend, Draw, Results};
 pub use study::{
     BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Event, Fit, Indices, Largest, Options,
-    Outline, Replay, Sensitivity, Study, Trajectory, Verification,
+    Outline, Replay, Sensitivity, Study, Sweep, Trajectory, Vary, Verification,
 };
 pub use study::{Keep, Part, Rows, Samples, SamplesTo, Shard, Sink};

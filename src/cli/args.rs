@@ -42,6 +42,12 @@ pub enum Command {
   grapeshot merge 1.shard 2.shard")]
     Merge(Merge),
 
+    /// Run the ensemble at each point of a grid of params, on common random numbers
+    #[command(after_help = "Examples:
+  grapeshot sweep cannon -n 10k --vary v0=800..950:4
+  grapeshot sweep cannon -n 1k --vary v0=800..950:16 --vary R=5e-5,7.5e-5,1e-4 --out report")]
+    Sweep(super::sweep::Sweep),
+
     /// Check a model and describe it
     #[command(after_help = "Examples:\n  grapeshot check cannon\n  grapeshot check cannon --wgsl")]
     Check {

@@ -23,6 +23,7 @@ pub fn dispatch(command: Command) -> Result<(), Trouble> {
     match command {
         Command::Run(arguments) => run(&arguments),
         Command::Merge(arguments) => merge(&arguments),
+        Command::Sweep(arguments) => super::sweep::sweep(&arguments),
         Command::Watch(ensemble) => watch(&ensemble),
         Command::Check { model, wgsl, study } => check(&model, wgsl, &study),
         Command::Models { name, json } => models(name.as_deref(), json),

@@ -7,6 +7,7 @@ mod progress;
 mod replay;
 mod run;
 mod sensitivity;
+mod sweep;
 mod terminal;
 mod watch;
 
@@ -50,14 +51,20 @@ enum Trouble {
 impl Trouble {
     fn status(&self) -> u8 {
         match self {
-            Self::Study(Error::Device { .. } | Error::Output(_))
-            | Self::Output(_)
-            | Self::Terminal(_)
-            | Self::Disagreement(_) => 1,
-            Self::Study(Error::Model(_) | Error::Input(_)) => 2,
-            Self::Study(Error::Failed(_)) | Self::FailedInVerify(_) | Self::FailedInReplay(_) => 3,
-            Self::Study(Error::Interrupted(_)) => 130,
+            Self::Study(error) => status(error),
+            Self::Output(_) | Self::Terminal(_) | Self::Disagreement(_) => 1,
+            Self::FailedInVerify(_) | Self::FailedInReplay(_) => 3,
         }
+    }
+}
+
+fn status(error: &Error) -> u8 {
+    match error {
+        Error::Device { .. } | Error::Output(_) => 1,
+        Error::Model(_) | Error::Input(_) => 2,
+        Error::Failed(_) => 3,
+        Error::Interrupted(_) => 130,
+        Error::InSweep { cause, .. } => status(cause),
     }
 }
 

@@ -28,6 +28,10 @@ pub fn fit_sketches(outline: &crate::Outline) -> String {
     report::plot::fit_sketches(outline, plot_columns(), in_colour(&io::stdout()))
 }
 
+pub fn sweep_sketches(sweep: &crate::Sweep) -> String {
+    report::plot::printed(report::sweep_figures(sweep), plot_columns(), in_colour(&io::stdout()))
+}
+
 pub fn replay_sketches(replay: &crate::Replay) -> String {
     report::plot::printed(report::plot::replay_figures(replay), plot_columns(), in_colour(&io::stdout()))
 }
@@ -48,7 +52,9 @@ pub fn warn(warnings: &[Warning]) {
 pub fn complain(trouble: &Trouble) {
     match trouble {
         Trouble::Study(Error::Model(mistake)) if in_colour(&io::stderr()) => say(mistake.coloured()),
-        Trouble::Study(Error::Model(_) | Error::Interrupted(_)) => say(&trouble.to_string()),
+        Trouble::Study(error) if matches!(error.cause(), Error::Model(_) | Error::Interrupted(_)) => {
+            say(&trouble.to_string())
+        }
         _ => say(&format!("{}: {trouble}", label("error", RED))),
     }
 }

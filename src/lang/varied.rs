@@ -101,11 +101,6 @@ impl Varied {
 }
 
 impl Model {
-    /// The params that [`Model::with_params`] has given a value.
-    pub(crate) fn given_params(&self) -> impl Iterator<Item = &(String, f64)> {
-        self.params.iter().filter(|(name, _)| self.varied.tape.names.contains(name))
-    }
-
     /// The same model with these values for some params, which are named as in the results: `v0`, or `k[2]`.
     ///
     /// Calling it again with the same names is cheap, and an [`Engine`](crate::Engine) compiles no new shader for
@@ -127,10 +122,7 @@ impl Model {
     /// A name that is no param's, or a value that the model cannot take.
     pub fn with_params(&self, values: &[(impl AsRef<str>, f64)]) -> Result<Model, ModelError> {
         let mut given: Vec<(&str, f64)> = values.iter().map(|(name, value)| (name.as_ref(), *value)).collect();
-        let is_kept = |name: &String| {
-            self.varied.tape.names.contains(name) && values.iter().all(|(given, _)| given.as_ref() != name)
-        };
-        given.extend(self.params.iter().filter(|(name, _)| is_kept(name)).map(|(name, value)| (&**name, *value)));
+        given.extend(self.given_params().filter(|&(name, _)| values.iter().all(|(new, _)| new.as_ref() != name)));
         let (names, values): (Vec<&str>, Vec<f64>) = given.into_iter().unzip();
 
         let refill = |model: &Model| {
@@ -143,6 +135,12 @@ impl Model {
         }
         let model = checked.insert(self.check_again(&names, &values)?);
         Ok(model.at_points(model.varied.points.to_vec(), 1))
+    }
+
+    /// The params that [`Self::with_params`] has given values, in the model's order.
+    pub(crate) fn given_params(&self) -> impl Iterator<Item = (&str, f64)> {
+        let given = self.params.iter().filter(|(name, _)| self.varied.tape.names.contains(name));
+        given.map(|(name, value)| (name.as_str(), *value))
     }
 
     /// The model at one or more points, each from [`Varied::numbers`].

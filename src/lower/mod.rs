@@ -84,6 +84,8 @@ pub enum Gauge {
     Duration,
     /// 1 in the replicas in which this `when` was true from the start, and so never ran.
     NeverFalse(Span),
+    /// In a program for several points: the replica's steps, which a job sums over all points.
+    Steps,
     /// In a census: the most records that this container held.
     MostHeld(usize),
 }
@@ -140,7 +142,8 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
     let never_false = lookout.arming().map(|(span, flag)| (Gauge::NeverFalse(span), flag.get().select(0.0, 1.0)));
     let held = (0..model.containers.len())
         .filter_map(|container| Some((Gauge::MostHeld(container), replica.store(container).most_held()?)));
-    let readings = driver.gauges(&replica).into_iter().chain(never_false).chain(held);
+    let steps = (model.varied.room > 1).then(|| (Gauge::Steps, replica.steps.get().to_real()));
+    let readings = driver.gauges(&replica).into_iter().chain(steps).chain(never_false).chain(held);
     let write = |((gauge, value), index)| {
         builder.output(index as u32, value);
         (gauge, index)

@@ -20,6 +20,12 @@ pub fn command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options
     format!("grapeshot run {} -n {replicas} --seed {seed}{}", model_word(model.as_ref()), rest(overrides, options))
 }
 
+/// The `grapeshot sweep` command with these options. Each of `varied` is in the syntax of `--vary`.
+pub fn sweep_command(model: impl AsRef<Path>, overrides: &Overrides, options: &Options, varied: &[String]) -> String {
+    let varied: String = varied.iter().map(|vary| format!(" --vary {}", quoted(vary))).collect();
+    command(model, overrides, options).replacen("run", "sweep", 1) + &varied
+}
+
 /// The `grapeshot replay` command for one replica of a run, with only the options that bear on it.
 pub(crate) fn replay_command(path: &Path, model: &Model, overrides: &Overrides, run: &Options, replica: u64) -> String {
     let mut command = format!("grapeshot replay {} --replica {replica}", model_word(path));

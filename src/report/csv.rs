@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use crate::Sweep;
 use crate::results::{Density, Results, TestKind};
 
 /// One of the files.
@@ -36,9 +37,18 @@ pub(super) const SHEETS: [Sheet; 8] = [
 
 impl Sheet {
     pub fn write(&self, results: &Results, file: &mut dyn Write) -> io::Result<()> {
-        let mut rows = Rows(csv::Writer::from_writer(file));
+        let mut rows = Rows::new(file, Vec::new());
         (self.rows)(results, &mut rows)?;
-        rows.0.flush()
+        rows.file.flush()
+    }
+
+    pub fn write_sweep(&self, sweep: &Sweep, file: &mut dyn Write) -> io::Result<()> {
+        let mut rows = Rows::new(file, sweep.varied.keys().cloned().collect());
+        for (point, results) in sweep.points.iter().enumerate().filter(|(_, results)| (self.applies)(results)) {
+            rows.point = sweep.values(point);
+            (self.rows)(results, &mut rows)?;
+        }
+        rows.file.flush()
     }
 }
 
@@ -51,11 +61,24 @@ pub(super) enum Cell<'a> {
 
 use Cell::{Count, Number, Text};
 
-pub(super) struct Rows<'a>(pub csv::Writer<&'a mut dyn Write>);
+pub(super) struct Rows<'a> {
+    pub file: csv::Writer<&'a mut dyn Write>,
+    /// The names of a sweep's params, until the header has been written.
+    varied: Option<Vec<String>>,
+    /// Their values, with which each row begins.
+    point: Vec<f64>,
+}
 
-impl Rows<'_> {
+impl<'f> Rows<'f> {
+    pub fn new(file: &'f mut dyn Write, varied: Vec<String>) -> Self {
+        Self { file: csv::Writer::from_writer(file), varied: Some(varied), point: Vec::new() }
+    }
+
     pub fn header<'a>(&mut self, names: &'a str, more: impl IntoIterator<Item = &'a String>) -> io::Result<()> {
-        Ok(self.0.write_record(names.split(',').chain(more.into_iter().map(String::as_str)))?)
+        let Some(varied) = self.varied.take() else { return Ok(()) };
+        let names: Vec<&str> = names.split(',').chain(more.into_iter().map(String::as_str)).collect();
+        let distinct = |name: String| if names.contains(&&*name) { format!("param {name}") } else { name };
+        Ok(self.file.write_record(varied.into_iter().map(distinct).chain(names.iter().map(ToString::to_string)))?)
     }
 
     pub fn row(&mut self, first: &[Cell], numbers: impl IntoIterator<Item = f64>) -> io::Result<()> {
@@ -67,19 +90,21 @@ impl Rows<'_> {
             Number(x) if x.is_finite() => format!("{x:?}"),
             Number(_) => String::new(),
         };
-        Ok(self.0.write_record(first.iter().copied().chain(numbers.into_iter().map(Number)).map(field))?)
+        let cells = first.iter().copied().chain(numbers.into_iter().map(Number)).map(field);
+        Ok(self.file.write_record(self.point.iter().map(|x| format!("{x:?}")).chain(cells))?)
     }
 }
 
 fn outputs(results: &Results, rows: &mut Rows) -> io::Result<()> {
     let names =
         "output,n,min_replica,max_replica,mean,se,ci95_low,ci95_high,sd,min,max,range,sum,sum_sq,skewness,kurtosis";
-    rows.header(names, results.outputs[0].quantiles.keys())?;
+    let changes = if results.outputs[0].change.is_some() { ",change,change_se" } else { "" };
+    rows.header(&format!("{names}{changes}"), results.outputs[0].quantiles.keys())?;
     results.outputs.iter().try_for_each(|(name, x)| {
         let first = [Text(name), Count(Some(x.n)), Count(x.min_replica), Count(x.max_replica)];
         let [low, high] = x.ci95;
         let numbers = [x.mean, x.se, low, high, x.sd, x.min, x.max, x.range, x.sum, x.sum_sq, x.skewness, x.kurtosis];
-        rows.row(&first, numbers.into_iter().chain(x.quantiles.values().copied()))
+        rows.row(&first, numbers.into_iter().chain(x.change).chain(x.change_se).chain(x.quantiles.values().copied()))
     })
 }
 
@@ -161,7 +186,7 @@ mod tests {
     #[test]
     fn text_stays_text_and_numbers_keep_every_digit() {
         let mut file = Vec::new();
-        let mut rows = Rows(csv::Writer::from_writer(&mut file));
+        let mut rows = Rows::new(&mut file, Vec::new());
         let texts = ["=1+1", "\t@sum", "-x", "a,\"b\"", "θ"].map(Text);
         rows.row(&texts, [-0.1, 1e300, f64::NAN, 0.1 + 0.2]).unwrap();
         drop(rows);

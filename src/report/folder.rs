@@ -9,11 +9,11 @@ use rayon::prelude::*;
 
 use super::csv::SHEETS;
 use super::html::{MOST_FIGURES, html};
-use super::json;
-use super::plot::{Figure, figures, index_figures, replay_figures};
+use super::plot::{Figure, figures, index_figures, replay_figures, sweep_figures};
 use super::sensitivity::{sensitivity_html, write_csv};
+use super::{json, sweep_html};
 use crate::files::{self, scratch};
-use crate::{Error, Replay, Results, Sensitivity};
+use crate::{Error, Replay, Results, Sensitivity, Sweep};
 
 const JSON: &str = "result.json";
 const INDICES: &str = "indices.csv";
@@ -91,6 +91,19 @@ impl Folder {
         self.replace(PAGE, |file| file.write_all(html(results, command).as_bytes()))
     }
 
+    /// Writes a sweep's files. Its CSV tables are those of a run, with a column for each varied param.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn write_sweep(&self, sweep: &Sweep, command: Option<&str>) -> io::Result<()> {
+        self.replace(JSON, |file| file.write_all(json(sweep).as_bytes()))?;
+        for sheet in SHEETS.iter().filter(|sheet| sweep.points.iter().any(sheet.applies)) {
+            self.replace(sheet.name, |file| sheet.write_sweep(sweep, file))?;
+        }
+        self.draw(sweep_figures(sweep))?;
+        self.replace(PAGE, |file| file.write_all(sweep_html(sweep, command).as_bytes()))
+    }
+
     /// Writes one replica's `result.json`, and a plot of each state that changes.
     ///
     /// # Errors
@@ -130,8 +143,9 @@ impl Folder {
 /// Whether some result has a file of this name, in any case.
 fn may_be_written(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_figure = ["density-", "indices-", "trace-", "trajectory-"].iter().any(|kind| name.starts_with(kind))
-        && [".svg", ".png"].iter().any(|format| name.ends_with(format));
+    let is_figure =
+        ["density-", "indices-", "sweep-", "trace-", "trajectory-"].iter().any(|kind| name.starts_with(kind))
+            && [".svg", ".png"].iter().any(|format| name.ends_with(format));
     is_figure || [JSON, INDICES, PAGE].contains(&&name[..]) || SHEETS.iter().any(|sheet| sheet.name == name)
 }
 

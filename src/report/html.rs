@@ -20,9 +20,11 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 /// The self-contained `report.html`: findings, warnings, plots, tables, the model and, if there is one, the
 /// [`command`](super::command()) that repeats the run.
 pub fn html(results: &Results, command: Option<&str>) -> String {
+    let Results { partial, replicas, requested, .. } = *results;
+    let ended = partial.then(|| format!("The run ended after {} of {} replicas.", count(replicas), count(requested)));
     let body = html! {
         (header(results))
-        (doubts(results))
+        (doubts(ended, &results.warnings))
         section {
             h2 { "Findings" }
             ul { @for finding in findings(results) { li { (prose(&finding)) } } }
@@ -52,13 +54,18 @@ pub(super) fn document(title: &str, body: Markup) -> String {
     page.into_string() + "\n"
 }
 
-fn header(results: &Results) -> Markup {
-    let about = results.text.trim_start_matches('\u{feff}').lines().map_while(|line| line.strip_prefix('#'));
+/// The comment with which a model begins.
+pub(super) fn about(text: &str) -> Markup {
+    let about = text.trim_start_matches('\u{feff}').lines().map_while(|line| line.strip_prefix('#'));
     let about = about.map(str::trim).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    html! { @if !about.is_empty() { p.about { (about) } } }
+}
+
+fn header(results: &Results) -> Markup {
     html! {
         header {
             h1 { (results.model) }
-            @if !about.is_empty() { p.about { (about) } }
+            (about(&results.text))
             p.muted {
                 "A Monte Carlo study of " (table::replicas(results.replicas))
                 @if results.stopped > 0 { ", of which " (count(results.stopped)) " stopped early" }
@@ -69,17 +76,14 @@ fn header(results: &Results) -> Markup {
 }
 
 /// What to know before trusting the numbers comes before them.
-fn doubts(results: &Results) -> Markup {
-    let Results { partial, replicas, requested, .. } = *results;
+pub(super) fn doubts(ended: Option<String>, warnings: &[Warning]) -> Markup {
     html! {
-        @if partial || !results.warnings.is_empty() {
+        @if ended.is_some() || !warnings.is_empty() {
             section.doubts {
                 h2 { "Warnings" }
                 ul {
-                    @if partial {
-                        li { "The run ended after " (count(replicas)) " of " (count(requested)) " replicas." }
-                    }
-                    (warning_list(&results.warnings))
+                    @if let Some(ended) = ended { li { (ended) } }
+                    (warning_list(warnings))
                 }
             }
         }
@@ -142,7 +146,7 @@ pub(super) fn grid(Table { header, words, rows }: &Table) -> Markup {
     }
 }
 
-fn remainder(more: usize, things: &str) -> Markup {
+pub(super) fn remainder(more: usize, things: &str) -> Markup {
     html! { p.muted { (count(more as u64)) " more " (things) " are left out. The JSON and CSV files have every number." } }
 }
 
@@ -157,7 +161,7 @@ pub(super) fn model_section(text: &str) -> Markup {
     }
 }
 
-fn provenance(results: &Results, command: Option<&str>) -> Markup {
+pub(super) fn provenance(results: &Results, command: Option<&str>) -> Markup {
     let since = |choice: &str, why: &Option<String>| match why {
         Some(why) => format!("{choice}, since {why}"),
         None => choice.to_owned(),

@@ -10,12 +10,14 @@ mod json;
 pub(crate) mod plot;
 mod replay;
 mod sensitivity;
+mod sweep;
 pub(crate) mod table;
 
-pub use command::command;
 pub(crate) use command::replay_command;
+pub use command::{command, sweep_command};
 pub use folder::Folder;
 pub use html::html;
 pub use json::json;
-pub use plot::{Figure, figures, index_figures, sketches};
+pub use plot::{Figure, figures, index_figures, sketches, sweep_figures};
 pub use sensitivity::sensitivity_html;
+pub use sweep::sweep_html;

@@ -82,14 +82,14 @@ impl Display for Sensitivity {
 }
 
 pub(super) fn write_csv(found: &Sensitivity, file: &mut dyn Write) -> io::Result<()> {
-    let mut rows = Rows(csv::Writer::from_writer(file));
+    let mut rows = Rows::new(file, Vec::new());
     rows.header("output,factor,first,first_se,total,total_se", [])?;
     for (output, factors) in &found.indices {
         for (factor, x) in factors {
             rows.row(&[Text(output), Text(factor)], [x.first, x.first_se, x.total, x.total_se])?;
         }
     }
-    rows.0.flush()
+    rows.file.flush()
 }
 
 /// The self-contained `report.html` of a sensitivity study, with the command that repeats it if there is one.

@@ -96,6 +96,11 @@ fn heading(results: &Results) -> String {
     for (n, what) in [(results.stopped, "stopped"), (results.failed, "failed")].into_iter().filter(|(n, _)| *n > 0) {
         counts += &format!(", {} {what}", count(n));
     }
+    format!("{counts}, {}", how(results))
+}
+
+/// The seed, the machine, and the grounds for it.
+pub(super) fn how(results: &Results) -> String {
     let steps = match &results.method {
         Some(method) => format!("{} steps of {method} ", count(results.steps)),
         None if results.steps > 0 => format!("{} events ", count(results.steps)),
@@ -108,12 +113,7 @@ fn heading(results: &Results) -> String {
         [(backend(results.backend), &reasons.backend), (precision, &reasons.precision), (drawn, &reasons.draw)];
     let choices =
         choices.into_iter().filter_map(|(choice, why)| Some(format!("\n  {choice}, since {}", why.as_ref()?)));
-    format!(
-        "{counts}, seed {}\n{steps}in {precision} on {}: {took}{}",
-        results.seed,
-        results.device,
-        String::from_iter(choices)
-    )
+    format!("seed {}\n{steps}in {precision} on {}: {took}{}", results.seed, results.device, String::from_iter(choices))
 }
 
 /// One replica's value: to a small part of the spread among them all, and to three digits at least.
@@ -125,10 +125,17 @@ pub(super) fn value(x: f64, sd: f64) -> String {
     }
 }
 
+/// The mean, its standard error and its interval.
+pub(super) fn estimate(output: &Output) -> [String; 3] {
+    let Output { mean, se, ci95: [lo, hi], .. } = *output;
+    let error = if output.condition { (hi - lo) / 4.0 } else { se };
+    let interval = if lo.is_nan() { short(lo) } else { format!("{} to {}", within(lo, error), within(hi, error)) };
+    [within(mean, error), significant(se, 2), interval]
+}
+
 fn means(results: &Results) -> Table {
     let row = |(name, output): (&String, &Output)| {
-        let Output { mean, se, ci95: [lo, hi], sd, .. } = *output;
-        let error = if output.condition { (hi - lo) / 4.0 } else { se };
+        let ([mean, se, interval], sd) = (estimate(output), output.sd);
         let unless_condition = |text: String| if output.condition { String::new() } else { text };
         vec![
             name.clone(),
@@ -137,9 +144,9 @@ fn means(results: &Results) -> Table {
             } else {
                 count(output.n)
             },
-            within(mean, error),
-            significant(se, 2),
-            if lo.is_nan() { short(lo) } else { format!("{} to {}", within(lo, error), within(hi, error)) },
+            mean,
+            se,
+            interval,
             unless_condition(significant(sd, 4)),
             unless_condition(value(output.min, sd)),
             unless_condition(value(output.max, sd)),

@@ -1,5 +1,7 @@
 //! What the moments of one cell say.
 
+use std::sync::OnceLock;
+
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::moments::Moments;
@@ -112,7 +114,9 @@ pub fn wilson(p: f64, n: u64) -> [f64; 2] {
 
 fn student_975(dof: f64) -> Option<f64> {
     if dof < 1000.0 {
-        return Some(StudentsT::new(0.0, 1.0, dof).ok()?.inverse_cdf(0.975));
+        // Inverting is slow, and a sweep asks for the same one at every point.
+        static KNOWN: [OnceLock<Option<f64>>; 1000] = [const { OnceLock::new() }; _];
+        return *KNOWN[dof as usize].get_or_init(|| Some(StudentsT::new(0.0, 1.0, dof).ok()?.inverse_cdf(0.975)));
     }
     // Fisher's expansion (Abramowitz and Stegun, 26.7.5) is good to 1e-11 here, where inverting is slow and rough.
     let z2 = Z95 * Z95;

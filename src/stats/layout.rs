@@ -126,6 +126,11 @@ impl Layout {
 
     /// Places the bins by the pilot, which is all the cells of each of its replicas. It may be empty.
     pub fn full(shape: Shape, pilot: &[&[f64]], requests: &Requests) -> Self {
+        Self::with_bins(shape.cells(), shape, pilot, requests)
+    }
+
+    /// The same with bins for so many of the first cells alone, which must hold every output that has a density.
+    pub fn with_bins(cells: usize, shape: Shape, pilot: &[&[f64]], requests: &Requests) -> Self {
         let column = |cell: usize| pilot.iter().map(move |replica| replica[cell]);
         let place = |cell: usize| {
             let has_density = |density: &DensityRequest| matches!(density.axes[..], [axis] if axis.output == cell);
@@ -142,7 +147,7 @@ impl Layout {
                 Fineness::OUTPUT.place(column(cell), BUDGET / shape.plain_outputs())
             }
         };
-        let mut rulers: Vec<Ruler> = (0..shape.cells()).into_par_iter().with_min_len(16).map(place).collect();
+        let mut rulers: Vec<Ruler> = (0..cells).into_par_iter().with_min_len(16).map(place).collect();
         let mut counters = 0;
         for ruler in &mut rulers {
             ruler.first = counters;
@@ -176,7 +181,7 @@ impl Layout {
         self.0.shape
     }
 
-    /// One for each cell, with their counters in the same order; or none at all.
+    /// One for each cell, with their counters in the same order; or for the first few, or none.
     pub fn rulers(&self) -> &[Ruler] {
         &self.0.rulers
     }

@@ -19,6 +19,7 @@ const HIDES_AN_UPLOAD: f64 = 3e5;
 const TIGHTEST_IN_F32: f64 = 1e-6;
 
 /// A target, and the grounds for it.
+#[derive(Clone)]
 pub(super) struct Choice {
     pub target: Target,
     pub reasons: Reasons,
@@ -120,7 +121,9 @@ impl Study<'_> {
     fn first_choice(self, survey: &Survey) -> Result<Choice, Error> {
         let mut choice = self.first_precision();
         let pinned = self.options.pinned_backend();
-        match pinned.map_or_else(|| backend_for(survey.work, self.options.replicas), |backend| (backend, "")) {
+        match pinned
+            .map_or_else(|| backend_for(survey.work, self.options.replicas * survey.ensembles), |backend| (backend, ""))
+        {
             (Backend::Cpu, why) => choice.move_to_cpu(why.to_owned()),
             (Backend::Gpu, why) => match self.open_gpu() {
                 Ok(gpu) => {

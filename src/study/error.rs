@@ -1,5 +1,6 @@
 //! Why a study gave no result, or not a whole one.
 
+use super::Sweep;
 use super::results::Results;
 use crate::backend::DeviceError;
 use crate::digits::count;
@@ -32,16 +33,34 @@ pub enum Error {
     /// The monitor's flag was raised. A run still gives the replicas that had finished.
     #[error("{}", interrupted(.0.as_deref()))]
     Interrupted(Option<Box<Results>>),
+    /// One of the other errors, in a sweep that had begun.
+    #[error("{}", found.explain(cause))]
+    InSweep {
+        /// What went wrong. If replicas failed, it holds the first point at which they did.
+        cause: Box<Error>,
+        /// All the points, as far as each came.
+        found: Box<Sweep>,
+    },
 }
 
 impl Error {
     /// What was found in spite of the error.
     pub fn results(&self) -> Option<&Results> {
         match self {
-            Self::Model(_) | Self::Input(_) | Self::Output(_) => None,
+            Self::Model(_) | Self::Input(_) | Self::Output(_) | Self::InSweep { .. } => None,
             Self::Failed(results) => Some(results),
             Self::Device { partial, .. } | Self::Interrupted(partial) => partial.as_deref(),
         }
+    }
+
+    /// What a sweep found in spite of the error.
+    pub fn sweep(&self) -> Option<&Sweep> {
+        if let Self::InSweep { found, .. } = self { Some(found) } else { None }
+    }
+
+    /// The error itself, or that which ended a sweep.
+    pub fn cause(&self) -> &Self {
+        if let Self::InSweep { cause, .. } = self { cause } else { self }
     }
 }
 

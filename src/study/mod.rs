@@ -28,6 +28,7 @@ mod sensitivity;
 mod shard;
 mod sharpness;
 mod statistics;
+mod sweep;
 mod verify;
 mod warnings;
 mod work;
@@ -43,6 +44,7 @@ pub use replay::{Event, Replay, Trajectory};
 pub use samples::{Rows, Samples, SamplesTo, Sink};
 pub use sensitivity::{Indices, Sensitivity};
 pub use shard::{Part, Shard};
+pub use sweep::{Sweep, Vary};
 pub use verify::{Check, CheckKind, Largest, Verification};
 
 /// Does two things at once. The second gets a thread of its own, since it may wait long for a device.

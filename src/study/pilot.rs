@@ -23,6 +23,8 @@ pub(super) struct Survey {
     /// The pilot's replicas, rising.
     pub numbers: Vec<u64>,
     pub work: Work,
+    /// How many ensembles like this one share the machine: one, but in a sweep.
+    pub ensembles: u64,
     pub variant: Variant,
     /// The replicas that had to run to measure the work.
     scouts: Vec<Sample>,
@@ -71,7 +73,7 @@ impl Study<'_> {
         };
         let work = Work::new(&*self.lowered(Precision::F64, variant)?, steps);
         let size = ((BUDGET / work.total()) as u64).min(work.most_samples()).clamp(FEWEST, MOST);
-        Ok(Survey { numbers: first(size), work, variant, scouts, specimens })
+        Ok(Survey { numbers: first(size), work, ensembles: 1, variant, scouts, specimens })
     }
 
     /// Runs these replicas, and finds from them the room that the others will need.

@@ -20,7 +20,7 @@ pub struct Results {
     pub format: u32,
     /// The model's name.
     pub model: String,
-    /// The text of the model's file, without overrides.
+    /// The text of the model's file, without overrides. In a sweep, the sweep has it instead.
     #[serde(skip)]
     pub text: String,
     /// The value of each param at the start.
@@ -232,6 +232,12 @@ pub struct Output {
     pub kurtosis: f64,
     /// Percentiles in rising order, under keys such as `p5` and `p99.9`.
     pub quantiles: IndexMap<String, f64>,
+    /// In a sweep, the mean less that at the first point, on the same random numbers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<f64>,
+    /// In a sweep, the standard error of `change`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_se: Option<f64>,
 }
 
 /// The statistics of one value as functions of time. Every series has one entry for each of `t`.

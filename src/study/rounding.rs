@@ -66,6 +66,17 @@ impl Study<'_> {
         Ok(made_up.map(|found| format!("moves the outlier of `{}` in replica {}", found.name, found.replica)))
     }
 
+    /// Whether [`Self::doubt_run`] could find any replica to try.
+    pub(super) fn has_suspects(self, totals: &Totals) -> bool {
+        let summary = &totals.outcome.summary;
+        let is_far = |Description { mean, sd, min, max, .. }| {
+            let farthest = || Some((max? - mean?).max(mean? - min?) / sd?);
+            farthest().is_some_and(|sds| sds > Outlier::FEWEST_SDS)
+        };
+        let cells = (0..self.model.outputs.len()).chain(summary.layout().shape().tally_cells());
+        totals.outcome.failed() > 0 || cells.map(|cell| summary.describe(cell)).any(is_far)
+    }
+
     /// A trial takes a small part of the study's time, or a millisecond if that is more.
     fn trial_size(self, target: &Target, work: Work) -> u64 {
         const PART: f64 = 1.0 / 32.0;

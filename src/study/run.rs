@@ -107,11 +107,7 @@ impl Study<'_> {
 
     fn pilot_and_run(self, course: &mut Course) -> Result<Finished, Error> {
         let survey = self.survey()?;
-        self.check_paths(&survey)?;
-        let (pilot, choice) = match survey.all_failed() && self.ends_if_pilot_fails(&survey) {
-            true => (self.pilot(&survey)?, Choice::reference("only the pilot ran")),
-            false => self.choose(&survey)?,
-        };
+        let (pilot, choice) = self.pilot_and_choice(&survey)?;
         if pilot.all_failed() && self.ends_if_pilot_fails(&survey) && course.saved.is_none() {
             course.begin_samples()?;
             return self.pilot_alone(&survey, &pilot);
@@ -140,11 +136,19 @@ impl Study<'_> {
         Ok(finished)
     }
 
+    pub(super) fn pilot_and_choice(self, survey: &Survey) -> Result<(Pilot, Choice), Error> {
+        self.check_paths(survey)?;
+        match survey.all_failed() && self.ends_if_pilot_fails(survey) {
+            true => Ok((self.pilot(survey)?, Choice::reference("only the pilot ran"))),
+            false => self.choose(survey),
+        }
+    }
+
     pub(super) fn ends_if_pilot_fails(self, survey: &Survey) -> bool {
         !self.options.allow_failures && survey.replicas().len() < self.options.replicas
     }
 
-    fn pilot_alone(self, survey: &Survey, pilot: &Pilot) -> Result<Finished, Error> {
+    pub(super) fn pilot_alone(self, survey: &Survey, pilot: &Pilot) -> Result<Finished, Error> {
         let (replicas, mut choice) = (survey.replicas(), Choice::reference("only the pilot ran"));
         let ended = format!("all {} replicas of the pilot failed, so the run ended there", replicas.len());
         choice.warnings.push(Warning::new(ended).advise("`--allow-failures` runs the rest all the same"));
@@ -194,10 +198,10 @@ impl Study<'_> {
         Ok(())
     }
 
-    fn layout(self, pilot: &Pilot) -> Result<Layout, Error> {
+    pub(super) fn layout(self, pilot: &Pilot) -> Result<Layout, Error> {
         let cells: Vec<&[f64]> = pilot.samples.iter().map(|sample| &sample.cells[..]).collect();
         let shape = shape(&self.lowered(Precision::F64, pilot.variant)?.program);
-        Ok(Layout::full(shape, &cells, &statistics::requests(self.model, pilot)))
+        Ok(Layout::full(shape, &cells, &statistics::requests(self.model, pilot.specimens.clone())))
     }
 
     fn nothing_finished(self, course: &Course) -> Result<Finished, Error> {
@@ -211,7 +215,7 @@ impl Study<'_> {
     }
 
     fn check_paths(self, survey: &Survey) -> Result<(), Error> {
-        let most = MOST_PATH_VALUES / survey.work.cells.max(1) as u64;
+        let most = MOST_PATH_VALUES / survey.work.cells.max(1) as u64 / survey.ensembles;
         if self.paths() <= most {
             return Ok(());
         }

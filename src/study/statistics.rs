@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::listed::Listed;
-use super::pilot::Pilot;
 use super::results::{
     Against, Containment, Density, JointDensity, Output, Regression, SingleDensity, Test, TestKind, Trace,
 };
@@ -16,7 +15,7 @@ use crate::digits::short;
 use crate::lang::Model;
 use crate::lang::model::{self, Hypothesis, Kernel, Method, Scheme, Solver};
 use crate::lower::{Gauge, Lowered};
-use crate::stats::{self, AxisRequest, CpuSmoother, DensityRequest, RegressionRequest, Requests, Smoother};
+use crate::stats::{self, AxisRequest, CpuSmoother, DensityRequest, RegressionRequest, Requests, Smoother, Specimens};
 
 const OUTPUT_PERCENTILES: [f64; 9] = [0.1, 1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0, 99.9];
 const TRACE_PERCENTILES: [f64; 5] = [5.0, 25.0, 50.0, 75.0, 95.0];
@@ -25,12 +24,12 @@ const CONTAINED: [f64; 3] = [0.5, 0.9, 0.99];
 const MOST_CORRELATED: usize = 32;
 
 /// What the accumulators must keep for this model.
-pub(super) fn requests(model: &Model, pilot: &Pilot) -> Requests {
+pub(super) fn requests(model: &Model, specimens: Vec<Specimens>) -> Requests {
     Requests {
         correlated: correlated(model).collect(),
         regressions: model.regressions.iter().map(regression_request).collect(),
         densities: model.densities.iter().map(density_request).collect(),
-        specimens: pilot.specimens.clone(),
+        specimens,
     }
 }
 
@@ -93,7 +92,7 @@ impl Statistics<'_> {
     }
 
     pub fn outputs(&self) -> IndexMap<String, Output> {
-        let (keys, probabilities) = self.percentiles(&OUTPUT_PERCENTILES);
+        let (keys, probabilities) = percentiles(self.model, &OUTPUT_PERCENTILES);
         let output = |Listed { name, is_condition, cell, .. }: Listed| {
             let found = self.outcome.summary.describe(cell);
             let output = Output {
@@ -113,6 +112,8 @@ impl Statistics<'_> {
                 skewness: defined(found.skewness),
                 kurtosis: defined(found.kurtosis),
                 quantiles: zip(keys.iter().cloned(), quantiles(&self.outcome.summary, cell, &probabilities)).collect(),
+                change: None,
+                change_se: None,
             };
             (name.clone(), output)
         };
@@ -134,7 +135,7 @@ impl Statistics<'_> {
 
     fn trace(&self, series: usize, trace: &model::Trace) -> Trace {
         let time = self.model.time.as_ref().expect("a model with a trace has a time");
-        let (keys, probabilities) = self.percentiles(&TRACE_PERCENTILES);
+        let (keys, probabilities) = percentiles(self.model, &TRACE_PERCENTILES);
         let cells: Vec<usize> = trace_cells(self.lowered, series).collect();
         let found: Vec<_> = cells.iter().map(|&cell| self.outcome.summary.describe(cell)).collect();
         let summary = &self.outcome.summary;
@@ -212,14 +213,24 @@ impl Statistics<'_> {
     fn name(&self, output: usize) -> String {
         self.model.outputs[output].name.clone()
     }
+}
 
-    /// The usual percentiles and the model's own, as keys and as probabilities.
-    fn percentiles(&self, usual: &[f64]) -> (Vec<String>, Vec<f64>) {
-        let mut all = [usual, &self.model.quantiles].concat();
-        all.sort_by(f64::total_cmp);
-        all.dedup();
-        all.iter().map(|percent| (format!("p{percent}"), percent / 100.0)).unzip()
-    }
+/// The usual percentiles and the model's own, as keys and as probabilities.
+fn percentiles(model: &Model, usual: &[f64]) -> (Vec<String>, Vec<f64>) {
+    percents(model, usual).into_iter().map(|percent| (format!("p{percent}"), percent / 100.0)).unzip()
+}
+
+fn percents(model: &Model, usual: &[f64]) -> Vec<f64> {
+    let mut all = [usual, &model.quantiles].concat();
+    all.sort_by(f64::total_cmp);
+    all.dedup();
+    all
+}
+
+/// Those of the quantiles of an output, and of a trace.
+pub(super) fn probabilities(model: &Model) -> [Vec<f64>; 2] {
+    let of = |usual| percents(model, usual).into_iter().map(|percent| percent / 100.0).collect();
+    [&OUTPUT_PERCENTILES[..], &TRACE_PERCENTILES].map(of)
 }
 
 fn quantiles(summary: &stats::Summary, cell: usize, probabilities: &[f64]) -> Vec<f64> {

@@ -5,12 +5,16 @@ use serde_json::Value;
 use crate::support::{Exit, grapeshot, replicas, run};
 
 const CLI: &str = include_str!("../../docs/cli.md");
+const SWEEPS: &str = include_str!("../../docs/sweeps.md");
 const JSON: &str = include_str!("../../docs/json.md");
 
 #[test]
 fn every_example_command_succeeds() {
-    let examples: Vec<_> =
-        [CLI, JSON].iter().flat_map(|page| page.lines()).filter_map(|line| line.strip_prefix("grapeshot ")).collect();
+    let examples: Vec<_> = [CLI, SWEEPS, JSON]
+        .iter()
+        .flat_map(|page| page.lines())
+        .filter_map(|line| line.strip_prefix("grapeshot "))
+        .collect();
     assert!(examples.len() >= 6);
     for example in examples {
         let done = Exit::of(&mut grapeshot(example));

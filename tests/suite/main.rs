@@ -20,6 +20,7 @@ mod sampling;
 mod shards;
 mod sharpness;
 mod support;
+mod sweep;
 mod tables;
 mod tallies;
 mod verify;

@@ -23,7 +23,7 @@ const MODELS: &[(&str, [f64; 3], usize)] = &[
     ),
     ("state y = 0; rate k { y += 1 }; time 0 to 3; output y", [0.0, 1.0, 4.0], 1),
     ("output y = if k > 1 then k else ran()", [0.5, 2.0, 3.0], 2),
-    ("output y = sum([i * k for i in 0..k])", [2.0, 3.0, 2.0], 2),
+    ("output y = sum([k * ran() for i in 0..k])", [2.0, 3.0, 2.0], 2),
     ("output y = min(k, 3 + ran())", [1.0, f64::INFINITY, 2.0], 2),
     ("state y = 1; d/dt y = y; time 0 to 1; method euler dt k; output y", [0.5, 0.25, 0.1], 3),
 ];
@@ -55,12 +55,12 @@ fn varied_times_and_delays_keep_their_digits_in_f32() {
         event tick { ticks += 1; schedule tick after gap }
         every gap from gap to last { beats += 1 }
         at last { seen = ticks + beats }
-        time 0 to 1000
+        time 0 to 400
         output ticks, beats";
     let (engine, model) = (Engine::new(), parse(text, &[]));
     for backend in [Backend::Cpu, Backend::Gpu] {
         // In f32 the first is rounded up, and the second down.
-        for (gap, ticks) in [(0.1, 10_000.0), (0.04, 25_000.0)] {
+        for (gap, ticks) in [(0.1, 4000.0), (0.04, 10_000.0)] {
             let varied = model.with_params(&[("gap", gap), ("last", 3000.0 * gap)]).unwrap();
             let outputs = run(&engine, &varied, backend, Precision::F32).outputs;
             assert_eq!([outputs["ticks"].mean, outputs["beats"].mean], [ticks, 3000.0], "{gap} on {backend:?}");

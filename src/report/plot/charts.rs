@@ -236,7 +236,7 @@ fn time_axis(results: &Results, trace: &Trace) -> Axis {
 }
 
 /// The main line, with its points marked if the times are few.
-fn mean_line(x: &[f64], y: &[f64], times: usize) -> Vec<Shape> {
+pub(super) fn mean_line(x: &[f64], y: &[f64], times: usize) -> Vec<Shape> {
     let dots = x.iter().zip(y).filter(|_| times <= FEW_TIMES).filter_map(|(&x, &y)| dot([x, y]));
     line(x, y, STRETCHES).into_iter().chain(dots).collect()
 }

@@ -151,4 +151,6 @@ pub(super) enum Ink {
     Shade(u8),
     /// One of a family of lines, from 0 for the first to 1 for the last.
     Ramp(f64),
+    /// A cell of a heat map, from 0 for the least value to 1 for the greatest.
+    Heat(f64),
 }

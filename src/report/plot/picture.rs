@@ -182,6 +182,7 @@ fn pen(ink: Ink) -> (RGBColor, f64) {
         Ink::Band(_) | Ink::Shade(_) | Ink::Bar => (blend(NAVY, BLUE, 0.5), 0.8),
         Ink::Ramp(share @ ..0.5) => (blend(NAVY, TEAL, 2.0 * share), 1.0),
         Ink::Ramp(share) => (blend(TEAL, GOLD, 2.0 * share - 1.0), 1.0),
+        Ink::Heat(share) => pen(Ink::Ramp(share)),
     }
 }
 
@@ -191,6 +192,7 @@ fn wash(ink: Ink) -> RGBAColor {
         Ink::Band(0) => BLUE.mix(0.08),
         Ink::Band(_) => BLUE.mix(0.24),
         Ink::Shade(depth) => blend(WHITE, BLUE, [0.0, 0.16, 0.45, 0.85][usize::from(depth.min(3))]).into(),
+        Ink::Heat(_) => pen(ink).0.into(),
         _ => blend(WHITE, BLUE, 0.45).into(),
     }
 }

@@ -143,8 +143,18 @@ fn look(ink: Ink) -> Option<(Color, &'static str)> {
         Ink::Band(_) => Some((PALE_BLUE, "⠡⠡")),
         Ink::Shade(2) => Some((BLUE, "⢕⢕")),
         Ink::Shade(_) | Ink::Bar => Some((BLUE, "⣿⣿")),
+        Ink::Heat(share) => {
+            let shade = (share * 7.0).round() as usize;
+            let colour = [26, 32, 38, 37, 72, 107, 143, 178][shade];
+            Some((Color::Indexed(colour), ["⠂⠂", "⠡⠡", "⠪⠪", "⢕⢕", "⢝⢝", "⢷⢷", "⣷⣷", "⣿⣿"][shade]))
+        }
         Ink::Ramp(share) => Some((Color::Indexed([33, 37, 172][(share * 2.0).round() as usize]), "⠒⠒")),
     }
+}
+
+/// The dots with which an ink fills a cell.
+fn pattern(ink: Ink) -> u8 {
+    look(ink).and_then(|(_, sample)| sample.chars().next()).map_or(0, |braille| braille as u8)
 }
 
 fn axes(x: &Scale, y: &Scale, area: Rect, plot: Rect, buffer: &mut Buffer) {
@@ -196,9 +206,9 @@ impl Dots {
     fn shape(&mut self, shape: &Shape, points: &[Point], ink: Ink) {
         match (shape, ink) {
             (Shape::Area(_), Ink::Shade(0)) => self.fill(points, 0),
+            (Shape::Area(_), Ink::Heat(_)) => self.tile([points[0], points[2]], pattern(ink)),
             (Shape::Area(_), _) => {
-                let sample = look(ink).and_then(|(_, sample)| sample.chars().next());
-                self.fill(points, sample.map_or(0, |pattern| pattern as u8));
+                self.fill(points, pattern(ink));
                 if let Ink::Shade(_) | Ink::Bar = ink {
                     self.line(&[points, &points[..1]].concat(), 1);
                 }
@@ -219,6 +229,17 @@ impl Dots {
         dots.dedup();
         for [column, row] in dots.into_iter().step_by(spacing) {
             self.set(column as usize, row as usize, true);
+        }
+    }
+
+    /// Fills each cell whose middle lies between two corners, so that no two rectangles share one.
+    fn tile(&mut self, [a, b]: [Point; 2], pattern: u8) {
+        let between = |axis: usize, dots: f64| {
+            let first_past = |at: f64| ((at + 0.5) / dots - 0.5).ceil() as usize;
+            first_past(a[axis].min(b[axis]))..first_past(a[axis].max(b[axis]))
+        };
+        for row in between(1, 4.0) {
+            between(0, 2.0).for_each(|column| self.cells[row * usize::from(self.area.width) + column] = Some(pattern));
         }
     }
 

@@ -38,7 +38,7 @@ impl Recipe {
             }
         };
         let data = model.files.iter().map(data).collect::<Result<_, _>>()?;
-        let params = model.given_params().map(|(name, value)| (name.clone(), format!("{value:?}"))).collect();
+        let params = model.given_params().map(|(name, value)| (name.to_owned(), format!("{value:?}"))).collect();
         Ok(Self { file: file_name, text, set, with, change: changes, params, data })
     }
 

@@ -1,0 +1,70 @@
+//! The `sweep` command.
+
+use std::iter::zip;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Trouble;
+use super::args::Ensemble;
+use super::commands::show;
+use super::progress::monitored;
+use super::terminal::{print, sweep_sketches, warn};
+use crate::report::{self, Folder};
+use crate::results::Warning;
+use crate::{Engine, Error, Vary};
+
+#[derive(Args)]
+pub struct Sweep {
+    /// A param and its values: `k=1,2,5`, or `k=0..1:11` for 11 from 0 to 1. Several make a grid
+    #[arg(long, value_name = "NAME=VALUES", required = true)]
+    vary: Vec<String>,
+    #[command(flatten)]
+    ensemble: Ensemble,
+    /// Write result.json, CSV tables, plots and a report.html to this folder
+    #[arg(long, value_name = "DIR", help_heading = None)]
+    out: Option<PathBuf>,
+}
+
+pub fn sweep(Sweep { vary, ensemble, out }: &Sweep) -> Result<(), Trouble> {
+    let Ensemble { model: path, study, .. } = ensemble;
+    let varied = vary.iter().map(|text| text.parse()).collect::<Result<Vec<Vary>, _>>()?;
+    let is_varied = |name: &&str| varied.iter().any(|vary| vary.name() == *name);
+    if let Some(name) = study.set.iter().filter_map(|set| Some(set.split_once('=')?.0.trim())).find(is_varied) {
+        return Err(Error::Input(format!("`{name}` is both set and varied\n  = leave out one of the two")).into());
+    }
+    let model = study.load(path)?;
+    let options = ensemble.options(&model)?;
+    let folder = out.as_ref().map(|out| Folder::prepare(out, &study.reads(path, &model))).transpose()?;
+    let outcome = monitored(&Engine::new(), &model, &options, |study| study.sweep(&varied));
+    if let Some(found) = outcome.as_ref().map_or_else(Error::sweep, Some) {
+        show(found, study.json)?;
+        if !study.json {
+            print(&sweep_sketches(found))?;
+        }
+        let replay = |point, replica| {
+            let mut overrides = study.overrides();
+            overrides.set.extend(zip(&varied, found.values(point)).map(|(vary, x)| format!("{}={x:?}", vary.name())));
+            report::replay_command(path, &model, &overrides, &options, replica)
+        };
+        warn(&advised(found, replay));
+        if let Some(folder) = folder {
+            let command = report::sweep_command(path, &study.overrides(), &options, vary);
+            folder.write_sweep(found, Some(&command)).map_err(Trouble::Output)?;
+        }
+    }
+    Ok(outcome.map(drop)?)
+}
+
+/// The warnings, with the command that replays a failed replica at its point, if `--set` can name that.
+fn advised(found: &crate::Sweep, command: impl Fn(usize, u64) -> String) -> Vec<Warning> {
+    let can_be_set = found.varied.keys().all(|name| !name.contains('['));
+    let advice = |warning: &Warning| {
+        let replica = warning.replica.filter(|_| can_be_set)?;
+        let is_source = |own: &Warning| warning.message.ends_with(&own.message);
+        let point = found.points.iter().position(|point| point.warnings.iter().any(is_source))?;
+        Some(format!("see what happened with `{}`", command(point, replica)))
+    };
+    let advised = |warning: &Warning| Warning { advice: advice(warning).or(warning.advice.clone()), ..warning.clone() };
+    found.warnings.iter().map(advised).collect()
+}

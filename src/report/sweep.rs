@@ -1,0 +1,124 @@
+//! A sweep as tables for a terminal, and as a web page.
+
+use std::fmt::{self, Display};
+use std::iter::once;
+
+use indexmap::IndexSet;
+use maud::html;
+
+use super::html::{about, document, doubts, figure_grid, grid, model_section, provenance, remainder};
+use super::plot::sweep_figures;
+use super::table::{self, Table, page, printable, replicas, table};
+use crate::digits::{count, short, significant, within};
+use crate::{Results, Sweep};
+
+/// The terminal shows so many outputs, at so many points.
+const OUTPUTS_SHOWN: usize = 12;
+const POINTS_SHOWN: usize = 50;
+/// The page shows so many outputs.
+const OUTPUTS_ON_PAGE: usize = 50;
+
+impl Sweep {
+    /// Of all points, since one with longer arrays has more.
+    pub(super) fn output_names(&self) -> IndexSet<&str> {
+        self.points.iter().flat_map(|point| point.outputs.keys()).map(String::as_str).collect()
+    }
+
+    /// The first point, with the steps of them all.
+    fn overall(&self) -> Results {
+        Results { steps: self.points.iter().map(|point| point.steps).sum(), ..self.points[0].clone() }
+    }
+
+    fn size(&self) -> String {
+        let (points, each) = (self.points.len(), replicas(self.points[0].requested));
+        format!("{} point{} of {each}", count(points as u64), if points == 1 { "" } else { "s" })
+    }
+
+    /// A grid of evenly spaced values that is small enough to print, without the points that were not reached.
+    fn shown(&self) -> Vec<usize> {
+        let mut counts: Vec<usize> = self.varied.values().map(|values| values.len().min(POINTS_SHOWN)).collect();
+        while counts.iter().product::<usize>() > POINTS_SHOWN {
+            *counts.iter_mut().rev().max().expect("some param varies") -= 1;
+        }
+        let mut points = vec![0];
+        for (all, shown) in self.varied.values().map(Vec::len).zip(counts) {
+            let places = (0..shown).map(|row| row * (all - 1) / (shown - 1).max(1));
+            points = points.iter().flat_map(|point| places.clone().map(move |place| point * all + place)).collect();
+        }
+        points.retain(|&point| self.points[point].replicas > 0);
+        points
+    }
+
+    /// One output at these points.
+    fn table(&self, name: &str, points: impl Iterator<Item = usize>) -> Table {
+        let outputs = || self.points.iter().filter_map(|point| Some((point, point.outputs.get(name)?)));
+        let all_count = outputs().all(|(point, output)| output.n == point.requested);
+        let first = &self.points[0];
+        let is_alike = self.points.iter().all(|point| point.precision == first.precision || point.replicas == 0);
+        let row = |point: usize| {
+            let (results, output) = (&self.points[point], self.points[point].outputs.get(name)?);
+            let [change, change_se] = [output.change, output.change_se].map(|x| x.unwrap_or(f64::NAN));
+            let unless = |is_needless: bool, text: String| if is_needless { String::new() } else { text };
+            let [mean, se, interval] = table::estimate(output);
+            let found = [
+                unless(is_alike, table::precision(results.precision).to_owned()),
+                unless(results.failed == 0, count(results.failed)),
+                unless(all_count, count(output.n)),
+                mean,
+                se,
+                interval,
+                unless(output.condition, significant(output.sd, 4)),
+                unless(point == 0, within(change, change_se)),
+                unless(point == 0, significant(change_se, 2)),
+            ];
+            Some(self.values(point).into_iter().map(short).chain(found).collect())
+        };
+        let header = ["precision", "failed", "n", "mean", "se", "95% interval", "sd", "change", "its se"];
+        table(&Vec::from_iter(self.varied.keys().map(String::as_str).chain(header)), 0, points.filter_map(row))
+    }
+}
+
+/// The tables that `grapeshot sweep` prints. Warnings are not among them.
+impl Display for Sweep {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (overall, partial) = (self.overall(), if self.partial { " (partial)" } else { "" });
+        let heading = format!("{}: {}{partial}, {}", printable(&self.model), self.size(), table::how(&overall));
+        let (names, points) = (self.output_names(), self.shown());
+        let (all, shown) = (self.points.len(), points.len());
+        let tables = names.iter().take(OUTPUTS_SHOWN).filter(|_| shown > 0);
+        let tables = tables.map(|name| format!("{}\n{}", printable(name), self.table(name, points.iter().copied())));
+        let cuts = [(shown, all, "points"), (OUTPUTS_SHOWN, names.len(), "outputs")];
+        let cuts = cuts.into_iter().filter(|(shown, all, _)| shown < all).map(|(shown, all, things)| {
+            format!("{shown} of {} {things} are shown; `--json` and `--out DIR` have them all", count(all as u64))
+        });
+        f.write_str(&page(once(heading).chain(tables).chain(cuts)))
+    }
+}
+
+/// The self-contained `report.html` of a sweep, with the [`command`](super::sweep_command()) that repeats it.
+pub fn sweep_html(sweep: &Sweep, command: Option<&str>) -> String {
+    let (names, mut overall) = (sweep.output_names(), sweep.overall());
+    overall.params.retain(|name, value| sweep.points.iter().all(|point| point.params.get(name) == Some(value)));
+    let varied = Vec::from_iter(sweep.varied.keys().map(String::as_str)).join(", ");
+    let body = html! {
+        header {
+            h1 { (sweep.model) }
+            (about(&sweep.text))
+            p.muted { "A sweep of " (varied) ": " (sweep.size()) ", on common random numbers." }
+        }
+        (doubts(sweep.partial.then(|| "The sweep ended early.".to_owned()), &sweep.warnings))
+        (figure_grid(sweep_figures(sweep)))
+        section {
+            h2 { "Statistics" }
+            p.muted { "A change is the paired difference of the mean from that at the first point." }
+            @for name in names.iter().take(OUTPUTS_ON_PAGE) {
+                h3 { (name) }
+                (grid(&sweep.table(name, 0..sweep.points.len())))
+            }
+            @if names.len() > OUTPUTS_ON_PAGE { (remainder(names.len() - OUTPUTS_ON_PAGE, "outputs")) }
+        }
+        (model_section(&sweep.text))
+        (provenance(&overall, command))
+    };
+    document(&format!("{}: a sweep", sweep.model), body)
+}
