@@ -65,7 +65,7 @@ pub use lang::{Bundle, Inputs, Model, ModelError, Overrides};
 pub use lower::Sampling;
 pub use study::results::{self, Backend, Draw, Results};
 pub use study::{
-    BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Event, Fit, Indices, Largest, Options,
-    Outline, Replay, Sensitivity, Study, Sweep, Trajectory, Vary, Verification,
+    BUILT_IN, Bench, Benchmark, BuiltIn, Check, CheckKind, Engine, Error, Event, Family, Fit, Indices, Largest,
+    Numbers, Options, Outline, Replay, Sensitivity, Study, Sweep, Trajectory, Vary, Verification,
 };
 pub use study::{Keep, Part, Rows, Samples, SamplesTo, Shard, Sink};

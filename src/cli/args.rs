@@ -204,6 +204,9 @@ pub struct StudyArgs {
     /// One replica for each row; columns replace the inputs of the same name
     #[arg(long, value_name = "FILE.csv")]
     pub inputs: Option<PathBuf>,
+    /// What Python gives in place of that file.
+    #[arg(skip)]
+    pub columns: Option<Vec<(String, Vec<f64>)>>,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
@@ -279,7 +282,8 @@ impl StudyArgs {
     }
 
     pub fn options(&self, model: &Model) -> Result<Options, Error> {
-        let inputs = self.inputs.as_ref().map(|path| Inputs::read(path, model)).transpose()?;
+        let given = self.columns.as_ref().map(|columns| Inputs::from_columns(columns, model));
+        let inputs = given.or_else(|| self.inputs.as_ref().map(|path| Inputs::read(path, model))).transpose()?;
         let replicas = self.replicas.or(inputs.as_ref().map(Inputs::rows)).unwrap_or(Options::default().replicas);
         let Self { seed, sampling, backend, precision, draw, max_steps, allow_failures, .. } = *self;
         let device = self.device.clone();

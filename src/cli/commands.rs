@@ -75,13 +75,14 @@ fn devices(json: bool) -> Result<(), Trouble> {
 
 fn verify(model: &Path, arguments: &StudyArgs) -> Result<(), Trouble> {
     let model = arguments.load(model)?;
-    let found = monitored(&Engine::new(), &model, &arguments.options(&model)?, |study| study.verify())?;
+    let options = arguments.options(&model)?;
+    let found = monitored(&Engine::new(), &model, &options, |study| study.verify())?;
     show(&found, arguments.json)?;
     warn(&found.warnings);
     if let Some(check) = found.checks.iter().find(|check| !check.ok) {
         return Err(Trouble::Disagreement(check.kind));
     }
-    if found.failed == found.replicas || (found.failed > 0 && !arguments.allow_failures) {
+    if !options.tolerates(found.failed, found.replicas) {
         return Err(Trouble::FailedInVerify(format!("{} of {}", count(found.failed), count(found.replicas))));
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! The command line: a thin front over the library.
 
-mod args;
+pub(crate) mod args;
 mod commands;
 mod count;
 mod progress;

@@ -12,17 +12,11 @@ use crate::report::{self, Folder};
 use crate::{Engine, Error, Keep, Results, SamplesTo, Shard};
 
 pub fn run(arguments: &Run) -> Result<(), Trouble> {
-    let Run { ensemble: Ensemble { model: path, study, .. }, out, samples, shard, save, .. } = arguments;
+    let Run { ensemble: Ensemble { model: path, study, .. }, shard, .. } = arguments;
     let model = study.load(path)?;
     let options = arguments.options(&model)?;
-    let folder = out.as_ref().map(|out| Folder::prepare(out, &study.reads(path, &model))).transpose()?;
-    if let Some(file) = save.iter().chain(samples).find(|file| folder.iter().any(|folder| folder.claims(file))) {
-        let advice = "give the file another name";
-        return Err(Error::Input(format!("`--out` could replace `{}`\n  = {advice}", file.display())).into());
-    }
-    let (save, samples) = (save.as_deref(), samples.as_deref().map(SamplesTo::File));
-    let keep = Keep { shard: shard.unwrap_or_default(), save, samples };
-    let outcome = monitored(&Engine::new(), &model, &options, |study| study.run_with(keep));
+    let folder = arguments.folder(&study.reads(path, &model))?;
+    let outcome = monitored(&Engine::new(), &model, &options, |study| study.run_with(arguments.keep()));
     let outcome =
         advised(outcome, |replica| report::replay_command(path, &model, &study.overrides(), &options, replica));
 
@@ -30,11 +24,35 @@ pub fn run(arguments: &Run) -> Result<(), Trouble> {
     present(outcome, study.json, folder, Some(&(report::command(path, &study.overrides(), &options) + &shard)))
 }
 
-pub fn merge(Merge { files, json, allow_failures, out }: &Merge) -> Result<(), Trouble> {
-    let shards = files.iter().map(Shard::open).collect::<Result<_, _>>()?;
-    let reads: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
-    let folder = out.as_ref().map(|out| Folder::prepare(out, &reads)).transpose()?;
-    present(Engine::new().merge(shards, *allow_failures), *json, folder, None)
+pub fn merge(arguments: &Merge) -> Result<(), Trouble> {
+    let (shards, folder) = arguments.open()?;
+    present(Engine::new().merge(shards, arguments.allow_failures), arguments.json, folder, None)
+}
+
+impl Run {
+    /// The folder of `--out`, whose files must replace none that the run reads or writes.
+    pub fn folder(&self, reads: &[&Path]) -> Result<Option<Folder>, Error> {
+        let Some(out) = &self.out else { return Ok(None) };
+        let folder = Folder::prepare(out, reads)?;
+        let Some(file) = self.save.iter().chain(&self.samples).find(|file| folder.claims(file)) else {
+            return Ok(Some(folder));
+        };
+        Err(Error::Input(format!("`--out` could replace `{}`\n  = give the file another name", file.display())))
+    }
+
+    pub fn keep(&self) -> Keep<'_> {
+        let (save, samples) = (self.save.as_deref(), self.samples.as_deref().map(SamplesTo::File));
+        Keep { shard: self.shard.unwrap_or_default(), save, samples }
+    }
+}
+
+impl Merge {
+    /// The shards, and the folder of `--out`.
+    pub fn open(&self) -> Result<(Vec<Shard>, Option<Folder>), Error> {
+        let shards = self.files.iter().map(Shard::open).collect::<Result<_, _>>()?;
+        let reads: Vec<&Path> = self.files.iter().map(PathBuf::as_path).collect();
+        Ok((shards, self.out.as_ref().map(|out| Folder::prepare(out, &reads)).transpose()?))
+    }
 }
 
 /// Shows what was found, even if that is not all.

@@ -23,7 +23,7 @@ pub fn sensitivity(path: &Path, out: Option<&Path>, study: &StudyArgs) -> Result
     if found.partial {
         return Err(Error::Interrupted(None).into());
     }
-    if found.failed == found.replicas || (found.failed > 0 && !study.allow_failures) {
+    if !options.tolerates(found.failed, found.replicas) {
         return Err(Trouble::FailedInVerify(format!("{} of {}", count(found.failed), count(found.replicas))));
     }
     Ok(())

@@ -20,19 +20,27 @@ pub struct Sweep {
     #[arg(long, value_name = "NAME=VALUES", required = true)]
     vary: Vec<String>,
     #[command(flatten)]
-    ensemble: Ensemble,
+    pub ensemble: Ensemble,
     /// Write result.json, CSV tables, plots and a report.html to this folder
     #[arg(long, value_name = "DIR", help_heading = None)]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
 }
 
-pub fn sweep(Sweep { vary, ensemble, out }: &Sweep) -> Result<(), Trouble> {
-    let Ensemble { model: path, study, .. } = ensemble;
-    let varied = vary.iter().map(|text| text.parse()).collect::<Result<Vec<Vary>, _>>()?;
-    let is_varied = |name: &&str| varied.iter().any(|vary| vary.name() == *name);
-    if let Some(name) = study.set.iter().filter_map(|set| Some(set.split_once('=')?.0.trim())).find(is_varied) {
-        return Err(Error::Input(format!("`{name}` is both set and varied\n  = leave out one of the two")).into());
+impl Sweep {
+    pub fn varied(&self) -> Result<Vec<Vary>, Error> {
+        let varied = self.vary.iter().map(|text| text.parse()).collect::<Result<Vec<Vary>, _>>()?;
+        let mut set = self.ensemble.study.set.iter().filter_map(|set| Some(set.split_once('=')?.0.trim()));
+        match set.find(|name| varied.iter().any(|vary| vary.name() == *name)) {
+            Some(name) => Err(Error::Input(format!("`{name}` is both set and varied\n  = leave out one of the two"))),
+            None => Ok(varied),
+        }
     }
+}
+
+pub fn sweep(arguments: &Sweep) -> Result<(), Trouble> {
+    let Sweep { vary, ensemble, out } = arguments;
+    let Ensemble { model: path, study, .. } = ensemble;
+    let varied = arguments.varied()?;
     let model = study.load(path)?;
     let options = ensemble.options(&model)?;
     let folder = out.as_ref().map(|out| Folder::prepare(out, &study.reads(path, &model))).transpose()?;

@@ -1,4 +1,62 @@
-//! The extension module of the Python package.
+//! The extension module of the Python package: a thin front over the library.
+//!
+//! Python spells its keywords as the arguments of the command line, so one parser reads and checks both. Its classes
+//! are in `python/grapeshot`, and `_native.pyi` there describes this module.
+
+mod attend;
+mod commands;
+mod errors;
+mod process;
+mod report;
+mod request;
+mod source;
 
 #[pyo3::pymodule]
-mod _native {}
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+    use pyo3::pybacked::PyBackedBytes;
+    use pythonize::pythonize;
+
+    use super::attend::{attend, simply};
+    use super::commands::{self, Done, Outcome};
+    #[pymodule_export]
+    use super::report::Report;
+    use super::request::Request;
+    #[pymodule_export]
+    use super::source::Source;
+    use crate::{BUILT_IN, Error, Shard};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn main(py: Python, arguments: Vec<OsString>) -> PyResult<u8> {
+        py.detach(|| Ok(crate::cli::main(arguments)))
+    }
+
+    #[pyfunction]
+    fn devices(py: Python) -> PyResult<Bound<PyAny>> {
+        Ok(pythonize(py, &simply(py, |_| Ok::<_, Error>(crate::adapters()))?)?)
+    }
+
+    #[pyfunction]
+    fn models() -> Vec<(&'static str, &'static str)> {
+        BUILT_IN.iter().map(|model| (model.name, model.summary())).collect()
+    }
+
+    #[pyfunction]
+    fn merge_files(py: Python, request: Request) -> PyResult<Outcome> {
+        commands::outcome(py, attend(py, None, |desk| commands::merge(desk, &request))?)
+    }
+
+    #[pyfunction]
+    fn merge(py: Python, shards: Vec<PyBackedBytes>) -> PyResult<Outcome> {
+        let merged = attend(py, None, |desk| {
+            let shards = shards.iter().map(|bytes| Shard::from_bytes(bytes)).collect::<Result<_, _>>()?;
+            Done::of_run(desk.process.engine.merge(shards, false))
+        });
+        commands::outcome(py, merged?)
+    }
+}

@@ -83,7 +83,7 @@ impl Folder {
     /// # Errors
     /// The first that the system reports, with the file's name.
     pub fn write(&self, results: &Results, command: Option<&str>) -> io::Result<()> {
-        self.replace(JSON, |file| file.write_all(json(results).as_bytes()))?;
+        self.write_json(results)?;
         for sheet in SHEETS.iter().filter(|sheet| (sheet.applies)(results)) {
             self.replace(sheet.name, |file| sheet.write(results, file))?;
         }
@@ -96,7 +96,7 @@ impl Folder {
     /// # Errors
     /// As for [`write`](Self::write).
     pub fn write_sweep(&self, sweep: &Sweep, command: Option<&str>) -> io::Result<()> {
-        self.replace(JSON, |file| file.write_all(json(sweep).as_bytes()))?;
+        self.write_json(sweep)?;
         for sheet in SHEETS.iter().filter(|sheet| sweep.points.iter().any(sheet.applies)) {
             self.replace(sheet.name, |file| sheet.write_sweep(sweep, file))?;
         }
@@ -109,8 +109,16 @@ impl Folder {
     /// # Errors
     /// As for [`write`](Self::write).
     pub fn write_replay(&self, replay: &Replay) -> io::Result<()> {
-        self.replace(JSON, |file| file.write_all(json(replay).as_bytes()))?;
+        self.write_json(replay)?;
         self.draw(replay_figures(replay))
+    }
+
+    /// Writes `result.json` alone.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn write_json(&self, result: &impl serde::Serialize) -> io::Result<()> {
+        self.replace(JSON, |file| file.write_all(json(result).as_bytes()))
     }
 
     fn draw(&self, figures: impl Iterator<Item = Figure>) -> io::Result<()> {
@@ -127,7 +135,7 @@ impl Folder {
     /// # Errors
     /// As for [`write`](Self::write).
     pub fn write_sensitivity(&self, found: &Sensitivity, command: Option<&str>) -> io::Result<()> {
-        self.replace(JSON, |file| file.write_all(json(found).as_bytes()))?;
+        self.write_json(found)?;
         self.replace(INDICES, |file| write_csv(found, file))?;
         self.draw(index_figures(found))?;
         self.replace(PAGE, |file| file.write_all(sensitivity_html(found, command).as_bytes()))

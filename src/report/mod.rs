@@ -7,6 +7,8 @@ mod findings;
 mod folder;
 mod html;
 mod json;
+#[cfg(feature = "python")]
+pub(crate) mod notebook;
 pub(crate) mod plot;
 mod replay;
 mod sensitivity;

@@ -88,7 +88,7 @@ pub(super) fn statistics(results: &Results) -> [Table; 9] {
     [means, percentiles, shapes, correlations, regressions, tests, densities, traces, clock].map(|part| part(results))
 }
 
-fn heading(results: &Results) -> String {
+pub(super) fn heading(results: &Results) -> String {
     let mut counts = format!("{}: {}", printable(&results.model), replicas(results.replicas));
     if results.partial {
         counts += &format!(" of {} (partial)", count(results.requested));

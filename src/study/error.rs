@@ -28,7 +28,7 @@ pub enum Error {
     #[error("cannot write {0}")]
     Output(std::io::Error),
     /// Replicas failed. The results describe the others.
-    #[error("{}", failed(.0))]
+    #[error("{}", Error::of_failures(.0.failed, .0.replicas))]
     Failed(Box<Results>),
     /// The monitor's flag was raised. A run still gives the replicas that had finished.
     #[error("{}", interrupted(.0.as_deref()))]
@@ -44,6 +44,17 @@ pub enum Error {
 }
 
 impl Error {
+    /// What [`Error::Failed`] says.
+    pub(crate) fn of_failures(failed: u64, replicas: u64) -> String {
+        if failed == replicas {
+            return "no replica survived".to_owned();
+        }
+        let (failed, all) = (count(failed), count(replicas));
+        format!(
+            "{failed} of {all} replicas failed\n  = mend the model, or accept the survivors with `--allow-failures`"
+        )
+    }
+
     /// What was found in spite of the error.
     pub fn results(&self) -> Option<&Results> {
         match self {
@@ -68,14 +79,6 @@ impl From<DeviceError> for Error {
     fn from(cause: DeviceError) -> Self {
         Self::Device { cause, partial: None }
     }
-}
-
-fn failed(results: &Results) -> String {
-    if results.failed == results.replicas {
-        return "no replica survived".to_owned();
-    }
-    let (failed, all) = (count(results.failed), count(results.replicas));
-    format!("{failed} of {all} replicas failed\n  = mend the model, or accept the survivors with `--allow-failures`")
 }
 
 fn interrupted(partial: Option<&Results>) -> String {

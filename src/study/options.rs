@@ -83,6 +83,11 @@ impl Options {
         Err(Error::Input(mistake.to_owned()))
     }
 
+    /// Whether a study in which so many replicas failed is still a success.
+    pub(crate) fn tolerates(&self, failed: u64, replicas: u64) -> bool {
+        failed == 0 || (self.allow_failures && failed < replicas)
+    }
+
     /// The back end that the options insist on. To name a device is to ask for the GPU.
     pub(super) fn pinned_backend(&self) -> Option<Backend> {
         self.backend.or(self.device.as_ref().map(|_| Backend::Gpu))

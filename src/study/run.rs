@@ -87,10 +87,9 @@ impl Study<'_> {
     }
 
     pub(super) fn verdict(self, results: Results) -> Result<Results, Error> {
-        let tolerated = self.options.allow_failures && results.failed < results.replicas;
         if results.partial && self.monitor.interrupted() {
             Err(Error::Interrupted(Some(results.into())))
-        } else if results.failed > 0 && !tolerated {
+        } else if !self.options.tolerates(results.failed, results.replicas) {
             Err(Error::Failed(results.into()))
         } else {
             Ok(results)

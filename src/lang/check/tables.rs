@@ -1,6 +1,5 @@
 //! Measured series: tables, the columns of files, `times` and `interp`.
 
-use std::io::Cursor;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -191,10 +190,7 @@ impl<'a> Checker<'a> {
         let path = Path::new(self.sources.name(0)).parent().unwrap_or(Path::new("")).join(file.text);
         let mut count = 0;
         let mut read = || {
-            let mut rows = match self.sources.carried(&path) {
-                Some(bytes) => Rows::read(&path, Box::new(Cursor::new(bytes)), names)?,
-                None => Rows::open(&path, names)?,
-            };
+            let mut rows = Rows::of(self.sources, &path, names)?;
             let columns: Vec<_> = match names {
                 [] => rows.first_two()?.into(),
                 _ => names.iter().map(|name| rows.column(name)).collect::<Result<_, _>>()?,

@@ -72,7 +72,7 @@ impl Inputs {
     fn from_file(path: &Path, model: &Model) -> Result<Self, DataError> {
         let known =
             model.inputs.iter().map(|input| &input.name[..]).chain(model.params.iter().map(|(name, _)| &**name));
-        let mut rows = Rows::open(path, &known.collect::<Vec<_>>())?;
+        let mut rows = Rows::of(&model.sources, path, &known.collect::<Vec<_>>())?;
         let named = |&place: &usize| (place, rows.header().get(place).map_or("", String::as_str));
         let header: Vec<_> = rows.layout.filled.iter().map(named).collect();
         let matching = Matching::new(&header, &format!("`{}`", path.display()), model)

@@ -14,6 +14,7 @@ use std::io::{self, Chain, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use super::diagnostic::{Diagnostic, nearest};
+use super::source::Sources;
 use super::wording::{count, list};
 pub use inputs::Inputs;
 use layout::Layout;
@@ -88,8 +89,15 @@ impl Rows {
         Self::read(path, Box::new(File::open(path).map_err(|error| DataError::unreadable(path, &error))?), names)
     }
 
-    /// Like [`Rows::open`], for contents that need not be on the disk.
-    pub fn read(path: &Path, mut file: Box<dyn Read + Send>, names: &[&str]) -> Result<Self, DataError> {
+    /// Like [`Rows::open`], but takes the file from the model's sources if they carry it.
+    pub fn of(sources: &Sources, path: &Path, names: &[&str]) -> Result<Self, DataError> {
+        match sources.carried(path) {
+            Some(bytes) => Self::read(path, Box::new(Cursor::new(bytes)), names),
+            None => Self::open(path, names),
+        }
+    }
+
+    fn read(path: &Path, mut file: Box<dyn Read + Send>, names: &[&str]) -> Result<Self, DataError> {
         let unreadable = |error| DataError::unreadable(path, &error);
         let mut beginning = Vec::new();
         file.by_ref().take(layout::SAMPLE_BYTES as u64).read_to_end(&mut beginning).map_err(unreadable)?;

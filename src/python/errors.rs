@@ -1,0 +1,31 @@
+//! The library's errors as Python's exceptions.
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::prelude::*;
+
+use crate::Error;
+
+pyo3::import_exception!(grapeshot._errors, ModelError);
+pyo3::import_exception!(grapeshot._errors, ReplicasFailed);
+pyo3::import_exception!(grapeshot._errors, DeviceError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error.cause() {
+            Error::Model(_) => ModelError::new_err(message),
+            Error::Input(_) | Error::InSweep { .. } => PyValueError::new_err(message),
+            Error::Device { .. } => DeviceError::new_err(message),
+            Error::Output(cause) => std::io::Error::new(cause.kind(), message).into(),
+            Error::Failed(_) => ReplicasFailed::new_err(message),
+            Error::Interrupted(_) => PyKeyboardInterrupt::new_err(message),
+        }
+    }
+}
+
+/// Without the advice on usage, which is for a shell.
+pub fn of_arguments(error: &clap::Error) -> Error {
+    let message = error.to_string();
+    let lines = message.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
+    Error::Input(Vec::from_iter(lines.map(str::trim)).join(" "))
+}

@@ -1,0 +1,108 @@
+//! What a command found, in each of the forms that Python asks for.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pythonize::pythonize;
+use serde::Serialize;
+
+use super::attend::simply;
+use crate::report::{self, Folder, notebook, plot};
+use crate::{Benchmark, Error, Outline, Replay, Results, Samples, Sensitivity, Sweep, Verification};
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Found {
+    Run(Box<Results>),
+    Sweep(Sweep),
+    Sensitivity(Sensitivity),
+    Verification(Verification),
+    Replay(Replay),
+    Outline(Outline),
+    Benchmark(Benchmark),
+}
+
+#[pyclass(frozen, module = "grapeshot._native")]
+pub struct Report {
+    pub found: Found,
+    /// The files that saving it must not replace.
+    pub reads: Vec<PathBuf>,
+}
+
+#[pymethods]
+impl Report {
+    /// As in the JSON, but with NaN and infinities kept.
+    fn data<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.found)?)
+    }
+
+    fn json(&self) -> String {
+        report::json(&self.found)
+    }
+
+    fn text(&self) -> String {
+        self.found.tables().to_string()
+    }
+
+    fn html(&self, py: Python) -> String {
+        py.detach(|| match &self.found {
+            Found::Run(results) => notebook::of_run(results),
+            Found::Sweep(sweep) => notebook::of(sweep, plot::sweep_figures(sweep)),
+            Found::Sensitivity(found) => notebook::of(found, plot::index_figures(found)),
+            Found::Replay(replay) => notebook::of(replay, plot::replay_figures(replay)),
+            other => notebook::of(other.tables(), std::iter::empty()),
+        })
+    }
+
+    /// The results of a sweep.
+    fn points(&self) -> Vec<Self> {
+        let Found::Sweep(sweep) = &self.found else { return Vec::new() };
+        let report = |point: &Results| Self { found: Found::Run(point.clone().into()), reads: self.reads.clone() };
+        sweep.points.iter().map(report).collect()
+    }
+
+    fn save(&self, py: Python, folder: PathBuf) -> PyResult<()> {
+        let reads = Vec::from_iter(self.reads.iter().map(PathBuf::as_path));
+        simply(py, |_| self.found.write(&Folder::prepare(folder, &reads)?))
+    }
+}
+
+impl Found {
+    pub fn write(&self, folder: &Folder) -> Result<(), Error> {
+        let written = match self {
+            Self::Run(results) => folder.write(results, None),
+            Self::Sweep(sweep) => folder.write_sweep(sweep, None),
+            Self::Sensitivity(found) => folder.write_sensitivity(found, None),
+            Self::Replay(replay) => folder.write_replay(replay),
+            other => folder.write_json(other),
+        };
+        written.map_err(Error::Output)
+    }
+
+    fn tables(&self) -> &dyn Display {
+        match self {
+            Self::Run(found) => found,
+            Self::Sweep(found) => found,
+            Self::Sensitivity(found) => found,
+            Self::Verification(found) => found,
+            Self::Replay(found) => found,
+            Self::Outline(found) => found,
+            Self::Benchmark(found) => found,
+        }
+    }
+}
+
+/// NumPy takes over the vectors, so nothing is copied.
+pub fn samples_dict(py: Python<'_>, samples: Samples) -> PyResult<Bound<'_, PyDict>> {
+    let Samples { first, statuses, names, columns, .. } = samples;
+    let dict = PyDict::new(py);
+    dict.set_item("replica", Vec::from_iter((first as i64..).take(statuses.len())).into_pyarray(py))?;
+    dict.set_item("status", statuses.into_pyarray(py))?;
+    for (name, column) in names.into_iter().zip(columns) {
+        dict.set_item(name, column.into_pyarray(py))?;
+    }
+    Ok(dict)
+}

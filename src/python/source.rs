@@ -1,0 +1,93 @@
+//! A model as Python holds it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict};
+
+use super::attend::{attend, simply};
+use super::commands::{self, Job, Outcome};
+use super::errors::ModelError;
+use super::report::samples_dict;
+use super::request::Request;
+use crate::{Bundle, Error, Family, Model, Overrides, Part, Precision};
+
+type Files<'py> = Vec<(OsString, Bound<'py, PyBytes>)>;
+
+/// A model's text and data files, and the models that calls have made of them.
+#[pyclass(frozen, module = "grapeshot._native")]
+pub struct Source(Family);
+
+#[pymethods]
+impl Source {
+    /// For `pickle`. Nothing is checked until a call needs it.
+    #[new]
+    fn new(file_name: String, text: String, files: Vec<(PathBuf, PyBackedBytes)>) -> Self {
+        let files = BTreeMap::from_iter(files.into_iter().map(|(path, bytes)| (path, bytes[..].into())));
+        Self(Family::new(Bundle { file_name, text, files }))
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> (&str, &str, Files<'py>) {
+        let Bundle { file_name, text, files } = self.0.bundle();
+        (file_name, text, files.iter().map(|(path, bytes)| (path.into(), PyBytes::new(py, bytes))).collect())
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        Self::of(py, || Model::load(path, &Overrides::default()))
+    }
+
+    #[staticmethod]
+    fn parse(py: Python, file_name: &str, text: &str) -> PyResult<Self> {
+        Self::of(py, || Ok(Model::parse(file_name, text, &Overrides::default())?))
+    }
+
+    #[getter]
+    fn file_name(&self) -> &str {
+        &self.0.bundle().file_name
+    }
+
+    #[getter]
+    fn text(&self) -> &str {
+        &self.0.bundle().text
+    }
+
+    fn call(&self, py: Python, request: Request, listener: Option<Py<PyAny>>) -> PyResult<Outcome> {
+        commands::outcome(py, attend(py, listener.as_ref(), |desk| Job::new(desk, &self.0, request)?.perform())?)
+    }
+
+    fn wgsl(&self, py: Python, request: Request) -> PyResult<String> {
+        simply(py, |desk| Job::new(desk, &self.0, request)?.wgsl())
+    }
+
+    fn plan(&self, py: Python, request: Request) -> PyResult<(Self, u64)> {
+        let (bundle, parts) = simply(py, |desk| Job::new(desk, &self.0, request)?.plan())?;
+        Ok((Self(Family::new(bundle)), parts))
+    }
+
+    fn shard<'py>(
+        &self,
+        py: Python<'py>,
+        request: Request,
+        index: u64,
+        count: u64,
+        in_f64: bool,
+    ) -> PyResult<(Vec<u8>, bool, Option<Bound<'py, PyDict>>)> {
+        let (shard, samples) =
+            simply(py, |desk| Job::new(desk, &self.0, request)?.shard(Part::new(index, count)?, in_f64))?;
+        let samples = samples.map(|samples| samples_dict(py, samples)).transpose()?;
+        Ok((shard.to_bytes(), shard.precision() == Precision::F64, samples))
+    }
+}
+
+impl Source {
+    fn of(py: Python, read: impl FnOnce() -> Result<Model, Error> + Send) -> PyResult<Self> {
+        let family = simply(py, |_| {
+            read().and_then(|model| Ok(Family::new(model.bundle()?))).map_err(|e| ModelError::new_err(e.to_string()))
+        });
+        family.map(Self)
+    }
+}
