@@ -15,7 +15,7 @@ pub struct Uses(u8);
 impl Uses {
     pub const NOTHING: Self = Self(0);
     /// What only handlers change.
-    pub const HELD: Self = Self(1);
+    const HELD: Self = Self(1);
     pub const TIME: Self = Self(2);
     pub const CONTINUOUS: Self = Self(4);
     pub const NOISE: Self = Self(8);

@@ -1,0 +1,121 @@
+//! Expressions: a graph of scalar nodes.
+
+use super::Distribution;
+use crate::lang::source::Span;
+
+/// A handle on one of a model's nodes. Formulas and arguments are shared, not copied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ExprId(pub u32);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub expr: Expr,
+    pub span: Span,
+}
+
+/// A scalar expression. A node is evaluated once in each statement that uses it, and once for all
+/// inputs and initial values together, so a shared draw is one draw.
+#[derive(Clone, Debug)]
+pub(crate) enum Expr {
+    Number(f64),
+    /// One of the numbers that depend on varied params alone. It is finite in every precision.
+    Varied(usize),
+    Input(usize),
+    /// The present value. In an initial value, the other state's own initial expression stands instead.
+    State(usize),
+    /// The value of a `let` or of a record's field, numbered through the whole model.
+    Local(usize),
+    Time,
+    Replica,
+    Replicas,
+    Unary(Unary, ExprId),
+    Binary(Binary, ExprId, ExprId),
+    Compare(Comparison, ExprId, ExprId),
+    Not(ExprId),
+    And(ExprId, ExprId),
+    Or(ExprId, ExprId),
+    If(ExprId, ExprId, ExprId),
+    Draw(Box<Draw>),
+    /// An element chosen at run time.
+    Element {
+        of: Vec<ExprId>,
+        index: ExprId,
+    },
+    /// Unit white noise. Only slopes use it, and each is affine in all the noises together.
+    Noise(usize),
+    /// The value of one of the model's aggregates, over the run so far.
+    Aggregate(usize),
+    /// One of the model's tables, read at a place.
+    Table(usize, ExprId),
+    /// How many records a container holds: `len` of a queue, or `pending` of an event.
+    Count(usize),
+    /// The distance to the first time in an event's calendar; infinite if it has none.
+    Remaining(usize),
+    Running,
+}
+
+/// The functions of one number that cannot be written with the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unary {
+    Neg,
+    Abs,
+    Sqrt,
+    Cbrt,
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Log2,
+    Log10,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Erf,
+    Floor,
+    Ceil,
+    Round,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Mod,
+    Pow,
+    Min,
+    Max,
+    Atan2,
+    Hypot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Comparison {
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Equal,
+    NotEqual,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Draw {
+    pub stream: Stream,
+    pub distribution: Distribution<ExprId>,
+}
+
+/// Which of a replica's generators a draw advances.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Stream {
+    /// That of the input or state with this name; an array has one for all its elements.
+    Named(String),
+    Handlers,
+}

@@ -1,0 +1,137 @@
+//! A checked model: names resolved, functions inlined, arrays taken apart, constants folded in f64.
+
+mod distribution;
+mod expr;
+mod handler;
+mod results;
+mod time;
+
+use std::ops::Index;
+use std::sync::Arc;
+
+pub(crate) use distribution::{Distribution, Law};
+pub(crate) use expr::{Binary, Comparison, Draw, Expr, ExprId, Node, Stream, Unary};
+pub(crate) use handler::{Due, Handler, Place, Statement, Trigger};
+pub(crate) use results::{
+    Aggregate, AggregateKind, Density, DensityAxis, Hypothesis, Kernel, Observable, Regression, Tally, Test, Trace,
+};
+pub(crate) use time::{Method, Scheme, Solver, TimeAxis};
+
+use super::data::DataFile;
+use super::diagnostic::{Diagnostic, ModelError};
+use super::fit::Fit;
+use super::source::{Sources, Span};
+use super::varied::Varied;
+
+/// One replica of a dynamic system, ready to run.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) name: String,
+    pub(crate) sources: Sources,
+    /// Every operand comes before its user.
+    pub(crate) nodes: Vec<Node>,
+    /// For reports alone: where a param is used, its value stands. Elements are named `k[0]`.
+    pub(crate) params: Vec<(String, f64)>,
+    pub(crate) varied: Varied,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) states: Vec<State>,
+    pub(crate) time: Option<TimeAxis>,
+    /// In the order of the file.
+    pub(crate) handlers: Vec<Handler>,
+    pub(crate) outputs: Vec<Observable>,
+    /// The names of the white noises.
+    pub(crate) noises: Vec<String>,
+    /// Each is used by an output or a trace, and by nothing else.
+    pub(crate) aggregates: Vec<Aggregate>,
+    pub(crate) traces: Vec<Trace>,
+    /// `trace y against x`, as the indices of (y, x) in `traces`. The two have the same times.
+    pub(crate) against: Vec<(usize, usize)>,
+    /// The percentiles asked for beside the usual ones: ascending, distinct, and strictly between 0 and 100.
+    pub(crate) quantiles: Vec<f64>,
+    pub(crate) densities: Vec<Density>,
+    pub(crate) regressions: Vec<Regression>,
+    pub(crate) tests: Vec<Test>,
+    pub(crate) tables: Vec<Table>,
+    /// The queues, and the calendar of each event. An element of an array is one of its own.
+    pub(crate) containers: Vec<Container>,
+    pub(crate) tallies: Vec<Tally>,
+    /// For reports alone: where a fit is used, its polynomial stands.
+    pub(crate) fits: Vec<Fit>,
+    /// The data files that were read, each once.
+    pub(crate) files: Vec<DataFile>,
+    /// What is allowed but doubtful, and where.
+    pub(crate) warnings: Vec<(String, Span)>,
+}
+
+impl Model {
+    /// The name of the model's file, without its folder and extension.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The text of the model's file, without the overrides.
+    pub fn text(&self) -> &str {
+        self.sources.text(0)
+    }
+
+    pub(crate) fn method(&self) -> Option<Method> {
+        self.time.as_ref()?.method
+    }
+
+    /// Renders a mistake that was found after checking.
+    pub(crate) fn error(&self, diagnostic: Diagnostic) -> ModelError {
+        diagnostic.render(&self.sources)
+    }
+}
+
+impl Index<ExprId> for Model {
+    type Output = Node;
+
+    fn index(&self, id: ExprId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+}
+
+/// An input, or one element of an array of them. It uses only inputs before it.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub name: String,
+    pub span: Span,
+    pub value: ExprId,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct State {
+    pub name: String,
+    pub span: Span,
+    pub initial: ExprId,
+    pub equation: Option<Equation>,
+}
+
+/// A `d/dt`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Equation {
+    pub span: Span,
+    pub slope: ExprId,
+}
+
+/// A queue, or an event's calendar.
+#[derive(Clone, Debug)]
+pub(crate) struct Container {
+    pub name: String,
+    pub span: Span,
+    pub fields: Vec<String>,
+    pub is_calendar: bool,
+}
+
+/// A function given by rows. Outside them it keeps its value at the nearer end.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Table {
+    pub name: String,
+    /// Ascending, distinct and finite. Never empty.
+    pub xs: Arc<[f64]>,
+    /// From each x to the next, the function is a polynomial in the distance past that x. Here are the
+    /// coefficients of each power in turn, with one entry for each x: the values first, then
+    /// nothing for `hold`, slopes for `linear`, and three more for `spline`. At the last x the others are 0.
+    pub coefficients: Vec<Arc<[f64]>>,
+}
