@@ -114,6 +114,13 @@ pub enum Command {
         #[command(flatten)]
         study: StudyArgs,
     },
+
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example:\n  source <(grapeshot completions bash)")]
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]

@@ -3,11 +3,13 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use clap::CommandFactory;
+use clap_complete::Shell;
 use serde::Serialize;
 use serde_json::json;
 
 use super::Trouble;
-use super::args::{Command, StudyArgs};
+use super::args::{Arguments, Command, StudyArgs};
 use super::progress::monitored;
 use super::run::{merge, run};
 use super::sensitivity::sensitivity;
@@ -32,6 +34,7 @@ pub fn dispatch(command: Command) -> Result<(), Trouble> {
         Command::Replay(arguments) => super::replay::replay(&arguments),
         Command::Sensitivity { model, out, study } => sensitivity(&model, out.as_deref(), &study),
         Command::Bench { models, study } => bench(models, &study),
+        Command::Completions { shell } => completions(shell),
     }
 }
 
@@ -100,4 +103,11 @@ fn bench(mut paths: Vec<PathBuf>, arguments: &StudyArgs) -> Result<(), Trouble> 
         warn(&results.warnings);
     }
     show(&Benchmark::from(runs?), arguments.json)
+}
+
+fn completions(shell: Shell) -> Result<(), Trouble> {
+    // The generator panics if it cannot write, so it is not given standard output.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "grapeshot", &mut script);
+    print(&String::from_utf8_lossy(&script))
 }

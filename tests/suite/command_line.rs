@@ -140,6 +140,19 @@ fn a_closed_pipe_is_no_error() {
     assert_eq!((done.status, &*done.stderr), (Some(0), ""));
 }
 
+#[test]
+fn completions_name_the_commands_and_options() {
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        let done = exit(&format!("completions {shell}"));
+        assert_eq!(done.status, Some(0), "{shell}: {}", done.stderr);
+        for word in ["grapeshot", "verify", "allow-failures"] {
+            assert!(done.stdout.contains(word), "the script for {shell} lacks {word}");
+        }
+    }
+    let refused = exit("completions csh");
+    assert!(refused.status == Some(2) && refused.stderr.contains("bash"), "{refused:?}");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_exit_1() {
