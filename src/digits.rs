@@ -45,7 +45,8 @@ fn magnitude(x: f64) -> i32 {
     x.abs().log10().floor() as i32
 }
 
-fn is_plain(x: f64) -> bool {
+/// Whether it reads well without an exponent.
+pub(crate) fn is_plain(x: f64) -> bool {
     (1e-4..1e9).contains(&x.abs())
 }
 

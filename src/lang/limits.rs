@@ -2,6 +2,7 @@
 
 use super::diagnostic::Diagnostic;
 use super::source::Span;
+use crate::digits;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limit {
@@ -26,15 +27,11 @@ impl Limit {
         if count <= self.most as f64 {
             return Ok(count as usize);
         }
-        let count = if count < 1e15 { grouped(count as u64) } else { format!("{count:.1e}") };
+        let count = if count < 1e15 { digits::count(count as u64) } else { format!("{count:.1e}") };
         Err(self.passed().label(span, format!("this makes {count}")))
     }
 
     pub fn passed(self) -> Diagnostic {
-        Diagnostic::new(format!("too many {}: the limit is {}", self.what, grouped(self.most as u64)))
+        Diagnostic::new(format!("too many {}: the limit is {}", self.what, digits::count(self.most as u64)))
     }
-}
-
-fn grouped(count: u64) -> String {
-    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }

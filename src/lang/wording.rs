@@ -2,6 +2,7 @@
 
 use super::diagnostic::Diagnostic;
 use super::source::Span;
+use crate::digits::is_plain;
 
 /// Words as code, in a sentence: "`a`, `b` or `c`".
 pub(super) fn list<'a>(words: impl IntoIterator<Item = &'a str>, conjunction: &str) -> String {
@@ -19,7 +20,7 @@ pub(super) fn list<'a>(words: impl IntoIterator<Item = &'a str>, conjunction: &s
 
 /// A number as a user would write it.
 pub(super) fn number(x: f64) -> String {
-    if x == 0.0 || (1e-4..1e9).contains(&x.abs()) { x.to_string() } else { format!("{x:e}") }
+    if x == 0.0 || is_plain(x) { x.to_string() } else { format!("{x:e}") }
 }
 
 /// "1 element", "2 elements".

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::expr::Uses;
 use super::replica::Replica;
 use super::{Gauge, Lowered, Settings, lower};
-use crate::backend::probe::Probe;
+use crate::backend::probe::{self, Probe};
 use crate::backend::{Job, Kernel, Monitor, Outcome, Replicas, cpu};
 use crate::ir::{self, Builder, Precision};
 use crate::lang::{Model, Overrides};
@@ -16,21 +16,7 @@ fn model(text: &str) -> Model {
 }
 
 fn settings(precision: Precision, replicas: u64) -> Settings {
-    let (refined, careful, stiff, audit) = (false, false, true, false);
-    Settings {
-        design: Default::default(),
-        precision,
-        seed: 1,
-        replicas,
-        max_steps: 10_000_000,
-        refined,
-        careful,
-        stiff,
-        rooms: vec![64; 8],
-        audit,
-        census: false,
-        journal: false,
-    }
+    Settings { replicas, max_steps: 10_000_000, stiff: true, rooms: vec![64; 8], ..probe::settings(precision) }
 }
 
 fn run_on(kernel: &dyn Kernel, program: &ir::Program, replicas: u64, pause_after: Option<u32>) -> Outcome {
