@@ -2,10 +2,10 @@
 
 use super::Checker;
 use super::calls::{bind, refuse_filter};
-use super::context::{Context, known, require};
+use super::context::require;
 use super::laws::{self, Form, Rule};
-use super::value::{Scalar, Uses, Value};
-use crate::lang::model::{Binary, Distribution, Law};
+use super::value::{Scalar, Value};
+use crate::lang::model::Distribution;
 use crate::lang::source::Span;
 use crate::lang::syntax::{Call, Definition, Expr, ExprKind, Meaning};
 use crate::lang::wording::number;
@@ -152,73 +152,12 @@ impl<'a> Checker<'a> {
     }
 
     /// The elements of an array that has no rows.
-    fn vector(&mut self, value: &Value, what: &str, span: Span) -> Result<Vec<Scalar>> {
+    pub(super) fn vector(&mut self, value: &Value, what: &str, span: Span) -> Result<Vec<Scalar>> {
         if value.depth() != 1 {
             let error = Diagnostic::new(format!("{what} must be an array of numbers, such as `[1, 2]`"));
             return Err(error.label(span, format!("this is {}", value.shape())));
         }
         self.spend(value.size()).map(|()| value.scalars())
-    }
-
-    /// The means, plus a Cholesky factor of the covariance times independent standard normals.
-    pub(super) fn multivariate_normal(&mut self, call: &Call<'a>) -> Result<Value> {
-        refuse_filter(call)?;
-        let arguments: Vec<_> = bind(call, &["means", "covariance"], &[])?.into_iter().flatten().collect();
-        let means =
-            self.evaluate(arguments[0]).and_then(|means| self.vector(&means, "the means", arguments[0].span))?;
-        let factor = self.covariance_factor(arguments[1], means.len())?;
-        let standard = Distribution {
-            law: Law::Normal { mean: Scalar::Number(0.0), sd: Scalar::Number(1.0) },
-            min: None,
-            max: None,
-        };
-        let graph = self.graph.at(call.span);
-        let normals: Vec<_> = means.iter().map(|_| graph.draw(&self.stream, &standard)).collect();
-        let elements = means.iter().zip(&factor).map(|(&mean, row)| {
-            let weighted = row.iter().zip(&normals).filter(|&(&weight, _)| weight != 0.0);
-            let terms: Vec<_> =
-                weighted.map(|(&weight, &z)| graph.binary(Binary::Mul, Scalar::Number(weight), z)).collect();
-            let deviation = if terms.is_empty() { Scalar::Number(0.0) } else { graph.reduce(Binary::Add, &terms) };
-            graph.binary(Binary::Add, mean, deviation).into()
-        });
-        Value::array(elements.collect(), call.span)
-    }
-
-    fn covariance_factor(&mut self, expression: &Expr<'a>, size: usize) -> Result<Vec<Vec<f64>>> {
-        let (what, span) = ("a covariance", expression.span);
-        let mut context = Context::constant(what);
-        if self.context.allowed.any_of(Uses::TIME) {
-            // A draw during the run would not follow a change.
-            context.allowed = Uses::NOTHING;
-        }
-        let value = self.evaluate_in(context, expression)?;
-        self.spend(value.size())?;
-        let value = self.before_run(&value);
-        let is_row = |row: &Value| row.depth() == 1 && row.items().is_some_and(|items| items.len() == size);
-        let Some(rows) = value.items().filter(|rows| rows.len() == size && rows.iter().all(is_row)) else {
-            let error =
-                Diagnostic::new(format!("the covariance must be an array of {size} × {size}, to match the means"));
-            return Err(error.label(span, format!("this is {}", value.shape())));
-        };
-        let mut entry = |x| {
-            let x = known(self.graph.varied.pin(x), what, span)?;
-            require(x.is_finite(), what, "finite", x, span).map(|()| x)
-        };
-        let matrix = rows
-            .iter()
-            .map(|row| row.scalars().into_iter().map(&mut entry).collect())
-            .collect::<Result<Vec<Vec<_>>>>()?;
-        let differ = |a: f64, b: f64| (a - b).abs() > 1e-9 * a.abs().max(b.abs());
-        let mut pairs = (0..size).flat_map(|i| (0..i).map(move |j| (j, i)));
-        if let Some((i, j)) = pairs.find(|&(i, j)| differ(matrix[i][j], matrix[j][i])) {
-            let entries = format!("[{i}][{j}] is {}, but [{j}][{i}] is {}", number(matrix[i][j]), number(matrix[j][i]));
-            return Err(Diagnostic::new("a covariance must be symmetric").label(span, entries));
-        }
-        laws::cholesky(&matrix).ok_or_else(|| {
-            Diagnostic::new("no random variables have this covariance")
-                .label(span, "it is not positive semi-definite")
-                .help("put variances on the diagonal, and correlation × sd × sd elsewhere")
-        })
     }
 }
 

@@ -125,29 +125,3 @@ pub(super) fn support(law: &Law<Scalar>) -> (f64, f64) {
         _ => (f64::MIN_POSITIVE, f64::INFINITY),
     }
 }
-
-/// The rows of a lower triangle L with L Lᵀ equal to a symmetric matrix, if that is positive semi-definite.
-pub(super) fn cholesky(matrix: &[Vec<f64>]) -> Option<Vec<Vec<f64>>> {
-    /// A variable with less of its variance left than this is a combination of those before it.
-    const SINGULAR: f64 = 1e-12;
-    let mut factor: Vec<Vec<f64>> = Vec::new();
-    for (i, covariances) in matrix.iter().enumerate() {
-        let variance = covariances[i];
-        let mut row = Vec::with_capacity(i + 1);
-        let explained = |row: &[f64], other: &[f64]| row.iter().zip(other).map(|(a, b)| a * b).sum::<f64>();
-        for (j, earlier) in factor.iter().enumerate() {
-            let rest = covariances[j] - explained(&row, earlier);
-            if earlier[j] == 0.0 && rest.abs() > (SINGULAR * variance).sqrt() * matrix[j][j].sqrt() {
-                return None;
-            }
-            row.push(if earlier[j] == 0.0 { 0.0 } else { rest / earlier[j] });
-        }
-        let rest = variance - explained(&row, &row);
-        if variance < 0.0 || rest < -SINGULAR.sqrt() * variance {
-            return None;
-        }
-        row.push(if rest > SINGULAR * variance { rest.sqrt() } else { 0.0 });
-        factor.push(row);
-    }
-    Some(factor)
-}

@@ -16,6 +16,7 @@ mod graph;
 mod handles;
 mod laws;
 mod mentions;
+mod multivariate;
 mod names;
 mod order;
 mod results;

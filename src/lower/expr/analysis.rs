@@ -2,11 +2,10 @@
 
 use std::ops::BitOr;
 
-use rustc_hash::FxHashMap;
-
 use super::walk::statements;
+use super::worst::{Worst, is_natural, worst};
 use crate::lang::Model;
-use crate::lang::model::{Binary, Expr, ExprId, Observable, Place, Statement, Stream, Unary};
+use crate::lang::model::{Binary, Expr, ExprId, Observable, Statement, Stream, Unary};
 
 /// A set of the things that make a value change during a run.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -34,15 +33,6 @@ impl BitOr for Uses {
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
-}
-
-/// The worst that a value can be while the replica is sound and nothing overflows.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Worst {
-    #[default]
-    Finite,
-    Infinite,
-    Nan,
 }
 
 /// How much the last bit of a value matters.
@@ -155,101 +145,4 @@ fn care(model: &Model) -> Vec<Care> {
         }
     }
     care
-}
-
-fn is_natural(expr: &Expr) -> bool {
-    matches!(*expr, Expr::Number(number) if number >= 0.0 && number.fract() == 0.0)
-}
-
-/// What each variable may hold. States and inputs are never NaN, since that fails the replica.
-/// The locals that are not listed are records' fields, which may hold anything.
-#[derive(Clone, PartialEq)]
-struct Variables {
-    states: Vec<Worst>,
-    locals: FxHashMap<usize, Worst>,
-}
-
-/// Hopes that every variable is finite, and gives that up for each one that is assigned worse.
-fn worst(model: &Model) -> Vec<Worst> {
-    const ROUNDS: usize = 8;
-    let mut variables = Variables { states: vec![Worst::Finite; model.states.len()], locals: FxHashMap::default() };
-    for statement in statements(&model.handlers) {
-        if let Statement::Assign(stores) = statement {
-            let locals =
-                stores.iter().filter_map(|store| if let Place::Local(local) = store.0 { Some(local) } else { None });
-            variables.locals.extend(locals.map(|local| (local, Worst::Finite)));
-        }
-    }
-    for _ in 0..ROUNDS {
-        let nodes = worst_of_nodes(model, Some(&variables));
-        let hoped = variables.clone();
-        let mut assign = |place: &Place, value: ExprId| {
-            let worst = nodes[value.0 as usize];
-            let states = match place {
-                Place::State(state) => std::slice::from_ref(state),
-                Place::Element { of, .. } => of,
-                &Place::Local(local) => {
-                    let known = variables.locals.entry(local).or_default();
-                    *known = worst.max(*known);
-                    &[]
-                }
-            };
-            for &state in states.iter().filter(|&&state| model.states[state].equation.is_none()) {
-                variables.states[state] = variables.states[state].max(worst.min(Worst::Infinite));
-            }
-        };
-        for (index, state) in model.states.iter().enumerate() {
-            assign(&Place::State(index), state.initial);
-        }
-        for statement in statements(&model.handlers) {
-            if let Statement::Assign(stores) = statement {
-                stores.iter().for_each(|(place, value)| assign(place, *value));
-            }
-        }
-        if variables == hoped {
-            return nodes;
-        }
-    }
-    worst_of_nodes(model, None)
-}
-
-fn worst_of_nodes(model: &Model, variables: Option<&Variables>) -> Vec<Worst> {
-    use Worst::*;
-    let mut worst: Vec<Worst> = Vec::with_capacity(model.nodes.len());
-    for node in &model.nodes {
-        let of = |id: ExprId| worst[id.0 as usize];
-        let if_finite = |operands: Worst| if operands == Finite { Finite } else { Nan };
-        worst.push(match node.expr {
-            Expr::Number(number) if number.is_nan() => Nan,
-            Expr::Number(number) if (number as f32).is_infinite() => Infinite,
-            Expr::Input(input) => {
-                worst.get(model.inputs[input].value.0 as usize).map_or(Infinite, |&w| w.min(Infinite))
-            }
-            Expr::State(state) => variables.map_or(Infinite, |known| known.states[state]),
-            Expr::Local(local) => variables.map_or(Nan, |known| known.locals.get(&local).copied().unwrap_or(Nan)),
-            Expr::Unary(op, a) => match op {
-                Unary::Neg | Unary::Abs | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Cbrt => of(a),
-                Unary::Exp | Unary::Expm1 | Unary::Sinh | Unary::Cosh => of(a).max(Infinite),
-                Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh | Unary::Atan | Unary::Erf => if_finite(of(a)),
-                _ => Nan,
-            },
-            Expr::Binary(op, a, b) => match op {
-                Binary::Add | Binary::Sub if of(a).min(of(b)) == Finite => of(a).max(of(b)),
-                Binary::Min | Binary::Max | Binary::Hypot | Binary::Atan2 => of(a).max(of(b)),
-                Binary::Mul => if_finite(of(a).max(of(b))),
-                Binary::Div | Binary::Mod if matches!(model[b].expr, Expr::Number(n) if (n as f32).is_normal()) => {
-                    if_finite(of(a))
-                }
-                Binary::Pow if is_natural(&model[b].expr) => of(a),
-                _ => Nan,
-            },
-            Expr::If(_, yes, no) => of(yes).max(of(no)),
-            Expr::Element { of: ref elements, .. } => elements.iter().map(|&id| of(id)).max().unwrap_or_default(),
-            Expr::Table(_, x) if of(x) == Nan => Nan,
-            Expr::Remaining(_) => Infinite,
-            Expr::Aggregate(_) => Nan,
-            _ => Finite,
-        });
-    }
-    worst
 }

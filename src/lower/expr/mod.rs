@@ -6,6 +6,7 @@ mod evaluate;
 mod functions;
 mod table;
 mod walk;
+mod worst;
 
 pub use analysis::{Analysis, Care, Uses};
 pub use derivative::Gradient;
