@@ -11,6 +11,8 @@ use super::errors;
 use crate::cli::args::{Arguments, Command};
 use crate::{Error, Numbers};
 
+type Columns = Vec<(String, Vec<f64>)>;
+
 /// A command of the command line, and the arrays that are too large for its text.
 #[derive(FromPyObject)]
 pub struct Request {
@@ -18,7 +20,7 @@ pub struct Request {
     #[pyo3(from_py_with = numbers)]
     pub numbers: Vec<Numbers>,
     #[pyo3(from_py_with = columns)]
-    pub columns: Option<Vec<(String, Vec<f64>)>>,
+    pub columns: Option<Columns>,
     pub keeps_samples: bool,
 }
 
@@ -42,7 +44,7 @@ fn numbers(given: &Bound<PyAny>) -> PyResult<Vec<Numbers>> {
         .collect()
 }
 
-fn columns(given: &Bound<PyAny>) -> PyResult<Option<Vec<(String, Vec<f64>)>>> {
+fn columns(given: &Bound<PyAny>) -> PyResult<Option<Columns>> {
     let copied = |arrays: Arrays| arrays.into_iter().map(|(name, array)| Ok((name, array.to_vec()?))).collect();
     given.extract::<Option<Arrays>>()?.map(copied).transpose()
 }

@@ -75,9 +75,12 @@ impl DataFile {
     }
 }
 
+/// The beginning of a file, which its layout was judged from, and then the rest.
+type Contents = Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>;
+
 /// A cursor over the rows of data in a file.
 pub(crate) struct Rows {
-    records: Records<Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>>,
+    records: Records<Contents>,
     layout: Layout,
     is_empty: bool,
 }
