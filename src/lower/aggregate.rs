@@ -4,7 +4,7 @@ use super::clock::never;
 use super::expr::{Evaluator, Uses, Value};
 use super::extension::Extension;
 use super::fault::{Cause, Trouble};
-use super::method::{Segment, Summit, variance};
+use super::method::{Segment, Summit, covariance};
 use super::replica::Replica;
 use crate::ir::{Bool, Real};
 use crate::lang::model::{Aggregate, AggregateKind, Expr, ExprId};
@@ -128,11 +128,21 @@ impl Gatherer {
 
         let (last, more) = at(builder.constant(1.0));
         if let Some(bridge) = &segment.bridge {
-            let variance = variance(&bridge.effects(replica, segment, |point| point.value(value).number()));
-            // The maximum of a Brownian bridge between the two ends (Lévy).
-            let rise = ((last - first) * (last - first) + 2.0 * variance * bridge.reach).sqrt();
-            let highest = (first.is_finite() & last.is_finite()).select(0.5 * (first + last + rise), first.max(last));
-            return (highest, last.gt(first).select(1.0, 0.0), trouble.or(more));
+            let fraction = last.gt(first).select(1.0, 0.0);
+            let (distance, states) = (segment.distance(fraction), segment.states(fraction));
+            let effects = bridge.effects(&states, |y| self.sign() * replica.trial(distance, y).value(value).number());
+            // How far a Brownian bridge rises above its higher end (Lévy). It is the states that are moved
+            // so far, lest a curved function be given a value that it cannot take.
+            let chord = (last - first).abs();
+            let rise = 0.5 * ((chord * chord + 2.0 * covariance(&effects, &effects) * bridge.reach).sqrt() - chord);
+            let top =
+                self.candidate(replica, &mut replica.trial(distance, &bridge.nudge(&states, &effects, rise, 4.0))).0;
+            let highest = first.max(last);
+            return (
+                (rise.is_finite() & top.is_finite()).select(top.max(highest), highest),
+                fraction,
+                trouble.or(more),
+            );
         }
         let height = |fraction| at(fraction).0;
         let probes: Vec<_> = segment.probes().map(|fraction| (fraction, height(builder.constant(fraction)))).collect();

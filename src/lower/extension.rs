@@ -74,7 +74,7 @@ impl Extension {
     }
 
     /// Makes adaptive steps follow these expressions, which are searched within each step. Steps follow
-    /// the equations alone, so each curve in time gets an equation that integrates it.
+    /// the equations alone, so each table and each curve in time gets an equation that integrates it.
     pub fn resolve(&mut self, roots: impl IntoIterator<Item = ExprId>, span: Span) {
         let flowing = reachable(&self.model, roots, |id| !self.flows(id));
         if flowing.is_empty() || matches!(self.model.method(), Some(Method::Fixed { .. })) {
@@ -85,10 +85,9 @@ impl Extension {
             let curves = match self.model[id].expr {
                 Expr::Unary(op, _) => matches!(op, Unary::Sin | Unary::Cos | Unary::Exp | Unary::Floor | Unary::Ceil),
                 Expr::Binary(op, ..) => op == Binary::Mod,
-                Expr::Table(..) => true,
                 _ => false,
             };
-            if curves && self.analysis.uses(id).any(Uses::TIME) {
+            if curves && self.analysis.uses(id).any(Uses::TIME) || matches!(self.model[id].expr, Expr::Table(..)) {
                 // Bounded, so that it cannot overflow where the model itself would not.
                 let bounded = self.node(Expr::Unary(Unary::Atan, id), span);
                 self.state(zero, Some(bounded), span);

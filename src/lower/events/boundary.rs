@@ -4,7 +4,7 @@ use crate::ir::{Bool, Real, Var};
 use crate::lang::model::{Comparison, Expr, ExprId, Statement, Trigger};
 use crate::lower::expr::{Evaluator, Uses, statements};
 use crate::lower::fault::Cause;
-use crate::lower::method::{Bridge, Field, Segment, Summit, first_crossing, variance};
+use crate::lower::method::{Bridge, Field, Segment, Summit, covariance, first_crossing};
 use crate::lower::replica::Replica;
 
 pub struct Boundary<'r, 'p> {
@@ -179,8 +179,12 @@ impl<'r, 'p> Boundary<'r, 'p> {
         is_turned.set(is_still_on & is_above.select(speed.lt(0.0), speed.gt(0.0)));
     }
 
+    fn effects(&self, bridge: &Bridge<'p>, distance: Real<'p>, states: &[Real<'p>]) -> Vec<Real<'p>> {
+        bridge.effects(states, |states| self.gap(&mut self.replica.trial(distance, states)))
+    }
+
     pub fn is_noisy(&self, segment: &Segment<'p>) -> bool {
-        let effects = |bridge: &Bridge<'p>| bridge.effects(self.replica, segment, |point| self.gap(point));
+        let effects = |bridge| self.effects(bridge, segment.start, &segment.end());
         segment.bridge.as_ref().is_some_and(|bridge| effects(bridge).iter().any(|effect| effect.known() != Some(0.0)))
     }
 
@@ -188,7 +192,10 @@ impl<'r, 'p> Boundary<'r, 'p> {
     pub fn hit_by_noise(&self, segment: &Segment<'p>, bridge: &Bridge<'p>, matters: Bool<'p>) -> (Bool<'p>, Real<'p>) {
         let (replica, builder) = (self.replica, self.replica.builder);
         let [first, last] = [0.0, 1.0].map(|end| self.gap(&mut segment.point(replica, builder.constant(end))));
-        let variance = variance(&bridge.effects(replica, segment, |point| self.gap(point)));
+        // Each end's gap counts in its own standard deviations, which differ where the gap is curved.
+        let [early, late] =
+            [0.0, 1.0].map(|end| self.effects(bridge, segment.start, &segment.states(builder.constant(end))));
+        let variance = covariance(&early, &late).max(0.0);
         let is_hit =
             matters & first.ne(0.0) & (first * last).is_finite() & (2.0 * first * last).le(variance * bridge.reach);
         let fraction = builder.local("hit", 1.0);
@@ -208,22 +215,16 @@ impl<'r, 'p> Boundary<'r, 'p> {
     /// Moves the states, the way that noise would, to just past the boundary.
     pub fn put_states_on(&self, segment: &Segment<'p>, bridge: &Bridge<'p>, fraction: Real<'p>) {
         let (replica, builder) = (self.replica, self.replica.builder);
-        let effects = bridge.effects(replica, segment, |point| self.gap(point));
-        let (variance, distance) = (variance(&effects), segment.distance(fraction));
-        let mut start = segment.point(replica, builder.constant(0.0));
+        let (distance, mut start) = (segment.distance(fraction), segment.point(replica, builder.constant(0.0)));
         let rounding = 4.0 * builder.precision().epsilon() * start.value(self.sides[0]).number().abs();
-        let target = self.gap(&mut start).gt(0.0).select(-1.0, 1.0) * (1e-4 * variance.sqrt()).max(rounding);
+        let beyond = self.gap(&mut start).gt(0.0).select(-1.0, 1.0);
         // Each round is a step of Newton's method.
-        let rounds = builder.constant(4);
-        builder.repeat(variance.gt(0.0).select(rounds, 0), 4, || {
-            let shortfall = (target - self.gap(&mut replica.at(distance))) / variance;
-            let mut states = replica.continuous_values();
-            for (kick, &effect) in bridge.kicks.iter().zip(&effects).filter(|(_, effect)| effect.known() != Some(0.0)) {
-                for (state, &kick) in states.iter_mut().zip(kick).filter(|(_, kick)| kick.known() != Some(0.0)) {
-                    *state = *state + shortfall * effect * kick;
-                }
-            }
-            replica.set_continuous(&states);
+        builder.repeat(6, 6, || {
+            let states = replica.continuous_values();
+            let effects = self.effects(bridge, distance, &states);
+            let target = beyond * (1e-4 * covariance(&effects, &effects).sqrt()).max(rounding);
+            let shortfall = target - self.gap(&mut replica.at(distance));
+            replica.set_continuous(&bridge.nudge(&states, &effects, shortfall, 2.0));
         });
     }
 }

@@ -49,9 +49,11 @@ pub struct Lookout<'r, 'p> {
     /// None under a fixed clock, which looks at conditions only at its edges.
     boundaries: Vec<Boundary<'r, 'p>>,
     is_on_edges: bool,
-    /// Whether the last step ended where noise crossed a boundary. The next is not searched for
-    /// that: from the boundary, noise crosses it again at once, and without end.
-    is_resting: Var<'p, bool>,
+    /// The boundary, counting from 1, that noise crossed where the last step ended. The next is not searched for
+    /// that one: from the boundary, noise crosses it again at once, and without end.
+    resting: Var<'p, u32>,
+    /// How many steps in a row were cut before the clock had moved.
+    stalls: Var<'p, u32>,
     /// Each rate that varies between events, and the largest that it has been.
     hazards: Vec<(ExprId, Span, Var<'p, f64>)>,
 }
@@ -80,7 +82,8 @@ impl<'r, 'p> Lookout<'r, 'p> {
             conditions,
             boundaries: comparisons.map(|id| Boundary::new(replica, id)).collect(),
             is_on_edges,
-            is_resting: builder.state("is_resting"),
+            resting: builder.state("resting"),
+            stalls: builder.state("stalls"),
             hazards: hazards.iter().map(|&(rate, span)| (rate, span, builder.state("largest_rate"))).collect(),
         }
     }
@@ -173,6 +176,7 @@ impl<'r, 'p> Lookout<'r, 'p> {
         let (replica, builder) = (self.replica, self.replica.builder);
         let cut = self.first_crossing(segment);
         self.release_equalities(segment, cut);
+        self.fail_if_stalled(segment, cut);
         replica.set_continuous(&segment.end());
         builder.when(cut.happened, || replica.set_continuous(&segment.states(cut.fraction)));
         let mut covered = segment.until(cut.fraction);
@@ -183,7 +187,7 @@ impl<'r, 'p> Lookout<'r, 'p> {
                 is_by_noise = is_by_noise | cut.crossed.eq(number);
                 builder.when(cut.crossed.eq(number), || boundary.put_states_on(segment, bridge, cut.fraction));
             }
-            self.is_resting.set(is_by_noise);
+            self.resting.set(is_by_noise.select(cut.crossed, 0));
             // The path went no further than the boundary, so its bridge must not either.
             let mut bridge = bridge.clone();
             bridge.reach = is_by_noise.select(0.0, cut.fraction * bridge.reach);
@@ -201,9 +205,11 @@ impl<'r, 'p> Lookout<'r, 'p> {
         let mut crossings = Vec::new();
         for (boundary, number) in self.boundaries.iter().zip(1..) {
             let (is_crossed, fraction) = match &segment.bridge {
-                Some(bridge) if boundary.is_noisy(segment) => {
-                    boundary.hit_by_noise(segment, bridge, self.would_fire(boundary, segment) & !self.is_resting.get())
-                }
+                Some(bridge) if boundary.is_noisy(segment) => boundary.hit_by_noise(
+                    segment,
+                    bridge,
+                    self.would_fire(boundary, segment) & self.resting.get().ne(number),
+                ),
                 _ => boundary.locate(segment),
             };
             let is_sooner = is_crossed & (fraction.lt(first.fraction) | !first.has_crossed());
@@ -218,6 +224,23 @@ impl<'r, 'p> Lookout<'r, 'p> {
             boundary.note_step(segment, crossing, fraction);
         }
         Cut::new(first.crossed, fraction)
+    }
+
+    /// A handler that puts a state back on its boundary, while the equations push it through, runs without end.
+    fn fail_if_stalled(&self, segment: &Segment<'p>, cut: Cut<'p>) {
+        const PATIENCE: u32 = 1000;
+        let (replica, resolution) = (self.replica, segment.resolution());
+        let is_stalled = cut.happened & ((cut.fraction * segment.length).le(resolution) | cut.fraction.lt(1e-9));
+        let stalls = is_stalled.select(self.stalls.get() + 1, 0);
+        self.stalls.set(stalls);
+        let blame = |(boundary, number): (&Boundary<'r, 'p>, u32)| {
+            replica.faults.raise(
+                stalls.gt(PATIENCE) & cut.crossed.eq(number),
+                Cause::PileUp,
+                replica.model[boundary.id].span,
+            )
+        };
+        replica.fail(self.boundaries.iter().zip(1..).map(blame).collect(), segment.start);
     }
 
     fn uses_time(&self) -> bool {

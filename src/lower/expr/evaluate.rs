@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Uses, functions, reachable};
-use crate::ir::{Bool, Int, Real};
+use crate::ir::{Bool, Int, Precision, Real};
 use crate::lang::model::{Binary, Expr, ExprId, Unary};
 use crate::lang::source::Span;
 use crate::lower::clock::Time;
@@ -207,6 +207,11 @@ impl<'p> Evaluator<'_, 'p> {
             Expr::Binary(op, a, b) => self.binary(id, op, a, b),
             Expr::Compare(op, a, b) => {
                 let (left, right) = self.get(a).aligned_with(self.get(b));
+                let uses = replica.analysis.uses(id);
+                let is_of_time = !self.latched && uses.any(Uses::TIME) && !uses.any(Uses::CONTINUOUS);
+                // Times that differ only by rounding in f64, as 3 * 0.1 and 0.3 do, are the same time.
+                let is_same = (left - right).abs().le(4.0 * f64::EPSILON * left.abs().min(right.abs()));
+                let right = (is_same & (is_of_time && builder.precision() == Precision::F64)).select(left, right);
                 let truth = self.latch(id).map_or_else(|| functions::compare(op, left, right), |latch| latch.ne(0.0));
                 Value::of_truth(truth, self.compared(a).or(self.compared(b)))
             }

@@ -4,6 +4,7 @@ use super::control::{Tolerance, first_step, growth, mean_square};
 use super::equations::{Field, Vector};
 use super::last_step::LastStep;
 use super::segment::Segment;
+use super::snags::Snags;
 use super::sparse::Elimination;
 use super::switches::Switches;
 use super::{Flow, rosenbrock, tsit5};
@@ -57,6 +58,7 @@ pub struct Adaptive<'r, 'p> {
     tolerance: Tolerance<'p>,
     dtmax: Option<f64>,
     switches: Switches<'r, 'p>,
+    snags: Snags<'r, 'p>,
     length: Settled<'p, f64>,
     h: Var<'p, f64>,
     rejections: Var<'p, u32>,
@@ -73,6 +75,7 @@ impl<'r, 'p> Adaptive<'r, 'p> {
     ) -> Result<Self, ModelError> {
         let (replica, builder) = (lookout.replica, lookout.replica.builder);
         let switches = Switches::new(replica);
+        let snags = Snags::new(replica);
         let choice = match solver {
             Solver::Tsit5 => Choice::Explicit,
             Solver::Rosenbrock => Choice::Implicit(plan_elimination(replica)?),
@@ -88,7 +91,7 @@ impl<'r, 'p> Adaptive<'r, 'p> {
             !replica.model.traces.is_empty() && !traced.any(|id| replica.analysis.uses(id).any(Uses::AGGREGATE));
         let last_step = interpolates.then(|| LastStep::new(replica));
         let (h, rejections) = (builder.state("h"), builder.state("rejections"));
-        Ok(Self { replica, lookout, choice, tolerance, dtmax, switches, length, h, rejections, last_step })
+        Ok(Self { replica, lookout, choice, tolerance, dtmax, switches, snags, length, h, rejections, last_step })
     }
 
     /// A curve in time that no state feels yet, such as a narrow pulse, must not be stepped over.
@@ -117,6 +120,7 @@ impl<'r, 'p> Adaptive<'r, 'p> {
         };
         let allowances = self.tolerance.allowances(replica, &mut point, &start, &mut attempt);
         let error = mean_square(&attempt.errors, &allowances);
+        let error = self.snags.penalise(error, &mut point, &attempt.segment, self.length.get());
         // A trial that goes wrong only shows that the step was too long.
         let error = field.trouble.parts().map_or(error, |(happened, _)| happened.select(f64::INFINITY, error));
         let is_accepted = error.is_finite() & error.le(1.0);

@@ -63,8 +63,8 @@ impl<'p> Tolerance<'p> {
 /// wrong way. So it stays at 0 through a step as short as the clock resolves, or in which it moves by no more
 /// than rounding. Returns whether it began the step at rest.
 fn hold_at_zero<'p>(slot: usize, start: &Start<'p>, attempt: &mut Attempt<'p>, rounding: Real<'p>) -> Bool<'p> {
+    let is_brief = start.h.le(attempt.segment.resolution());
     let path = &mut attempt.segment.paths[slot];
-    let is_brief = start.h.le((32.0 * start.h.precision().epsilon()).max(1e-11) * start.distance);
     let (is_zero, is_still) = (path.from.eq(0.0), start.slopes[slot].eq(0.0));
     let stays = is_zero & is_still.select(is_brief, path.to.abs().le(8.0 * rounding));
     let held = |value: Real<'p>| stays.select(0.0, value);

@@ -10,6 +10,7 @@ mod noise;
 mod rosenbrock;
 mod search;
 mod segment;
+mod snags;
 mod sparse;
 mod switches;
 mod tableau;
@@ -18,7 +19,7 @@ mod tsit5;
 pub use equations::Field;
 pub use fixed::Stepper;
 pub use search::{Summit, first_crossing};
-pub use segment::{Bridge, Segment, variance};
+pub use segment::{Bridge, Segment, covariance};
 
 use super::Gauge;
 use super::clock::Time;

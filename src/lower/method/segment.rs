@@ -1,6 +1,6 @@
 //! The path of the continuous states through one step.
 
-use super::equations::{Vector, step_along};
+use super::equations::Vector;
 use crate::ir::Real;
 use crate::lower::expr::Evaluator;
 use crate::lower::random::Generator;
@@ -78,6 +78,11 @@ impl<'p> Segment<'p> {
         Self { length: fraction * self.length, share: fraction, ..self.clone() }
     }
 
+    /// About the shortest step that the clock and the states can resolve here.
+    pub fn resolution(&self) -> Real<'p> {
+        (32.0 * self.start.precision().epsilon()).max(1e-11) * self.start
+    }
+
     pub fn end(&self) -> Vector<'p> {
         self.paths.iter().map(|path| path.to).collect()
     }
@@ -97,25 +102,34 @@ impl<'p> Segment<'p> {
 }
 
 impl<'p> Bridge<'p> {
-    /// How far each noise's kick moves a function of the states, from the start of the segment.
-    pub fn effects(
-        &self,
-        replica: &Replica<'p>,
-        segment: &Segment<'p>,
-        function: impl Fn(&mut Evaluator<'_, 'p>) -> Real<'p>,
-    ) -> Vector<'p> {
-        let builder = replica.builder;
-        let from = segment.states(builder.constant(0.0));
-        let base = function(&mut replica.trial(segment.start, &from));
+    /// How far each noise's kick moves a function of the states, at these states.
+    pub fn effects(&self, states: &[Real<'p>], function: impl Fn(&[Real<'p>]) -> Real<'p>) -> Vector<'p> {
+        let builder = self.reach.builder();
         let effect = |kick: &Vector<'p>| {
-            let moved = function(&mut replica.trial(segment.start, &step_along(&from, builder.constant(1.0), kick)));
-            if moved.is(base) { builder.constant(0.0) } else { (moved - base).is_finite().select(moved - base, 0.0) }
+            let [up, down] = [0.125, -0.125].map(|share| function(&kicked(states, builder.constant(share), kick)));
+            if up.is(down) { builder.constant(0.0) } else { (up - down).is_finite().select(4.0 * (up - down), 0.0) }
         };
         self.kicks.iter().map(effect).collect()
     }
+
+    /// The states, moved as noise would most likely move them to change a function with these effects by
+    /// `change`. Where the function is nearly flat that would be very far, so the move is bounded.
+    pub fn nudge(&self, states: &[Real<'p>], effects: &[Real<'p>], change: Real<'p>, most_sds: f64) -> Vector<'p> {
+        let sd = covariance(effects, effects).sqrt();
+        let scale = sd.gt(0.0).select((change / sd).max(-most_sds).min(most_sds) / sd, 0.0);
+        let felt = self.kicks.iter().zip(effects).filter(|(_, effect)| effect.known() != Some(0.0));
+        felt.fold(states.to_vec(), |states, (kick, &effect)| kicked(&states, scale * effect, kick))
+    }
 }
 
-/// The variance that noises with these effects add up to.
-pub fn variance<'p>(effects: &[Real<'p>]) -> Real<'p> {
-    effects.iter().map(|&effect| effect * effect).reduce(|sum, square| sum + square).expect("there is a noise")
+/// The states that the kick does not reach stay the very same expressions.
+fn kicked<'p>(states: &[Real<'p>], share: Real<'p>, kick: &[Real<'p>]) -> Vector<'p> {
+    let moved =
+        |(&state, &kick): (&Real<'p>, &Real<'p>)| if kick.known() == Some(0.0) { state } else { state + share * kick };
+    states.iter().zip(kick).map(moved).collect()
+}
+
+/// What two sets of effects of the same noises share over a step.
+pub fn covariance<'p>(a: &[Real<'p>], b: &[Real<'p>]) -> Real<'p> {
+    a.iter().zip(b).map(|(&a, &b)| a * b).reduce(|sum, product| sum + product).expect("there is a noise")
 }
