@@ -11,6 +11,7 @@ use crate::digits::{count, short, significant};
 use crate::ir::Precision;
 use crate::lang::Model;
 use crate::lang::model::Method;
+use crate::lang::model::Trigger;
 use crate::lower::Lowered;
 
 /// One replica may hold this share of an output's variance.
@@ -100,8 +101,10 @@ impl Model {
     }
 
     fn integrates(&self) -> bool {
+        // A rate that varies between events is integrated too.
+        let has_rates = self.handlers.iter().any(|handler| matches!(handler.trigger, Trigger::Rate(_)));
         self.method().is_some()
-            && (self.states.iter().any(|state| state.equation.is_some()) || !self.aggregates.is_empty())
+            && (self.states.iter().any(|state| state.equation.is_some()) || !self.aggregates.is_empty() || has_rates)
     }
 
     pub(super) fn lowering_warnings(&self, lowered: &Lowered) -> Vec<Warning> {
