@@ -26,7 +26,6 @@ pub use points::{MOST_POINTS, POINT_SHIFT};
 pub use random::{Crossed, Design, Factor, Mix, SCRAMBLES, Sampling, member_of, scramble_of};
 
 use crate::ir::{Builder, Precision, Program, Shape};
-use crate::lang::model::{Method, Solver};
 use crate::lang::source::Span;
 use crate::lang::{Model, ModelError};
 use clock::Driver;

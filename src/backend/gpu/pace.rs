@@ -10,6 +10,9 @@ const TARGET: Duration = Duration::from_millis(40);
 const TOLERANCE: f64 = 1.25;
 /// One quick dispatch may have had cheap passes, so it raises a limit only by this factor.
 const GROWTH: f64 = 4.0;
+/// No limit falls below this share of its first guess. On a busy machine a pause alone can overrun the target,
+/// and ever shorter dispatches would only add pauses.
+const LEAST_SHARE: f64 = 1.0 / 16.0;
 /// So many passes pay for the state's trip through memory. Rather than go below, a dispatch takes fewer replicas.
 const WORTHWHILE_PASSES: f64 = 64.0;
 
@@ -22,6 +25,8 @@ pub struct Pace {
     depth: f64,
     /// Replicas started and finished.
     width: f64,
+    /// The least that `work` and `depth` may become.
+    floors: [f64; 2],
     fewest_threads: u32,
     /// The passes that the slowest replica lately needed for a window of rows, or for its whole run. 0 if unknown.
     pub longest: u64,
@@ -50,9 +55,11 @@ impl Pace {
     /// From the operations of a pass, and of starting and finishing a replica.
     pub fn guess(profile: &Profile, pass: u64, overhead: u64) -> Self {
         let allowed = |rate: f64, operations: u64| rate * TARGET.as_secs_f64() / operations.max(1) as f64;
+        let (work, depth) = (allowed(profile.throughput, pass), allowed(profile.thread_speed, pass));
         Self {
-            work: allowed(profile.throughput, pass),
-            depth: allowed(profile.thread_speed, pass),
+            work,
+            depth,
+            floors: [work * LEAST_SHARE, depth * LEAST_SHARE],
             width: allowed(profile.throughput, overhead),
             fewest_threads: profile.fewest_threads,
             longest: 0,
@@ -80,6 +87,7 @@ impl Pace {
             |limit: &mut f64, done: f64| *limit = (done * headroom).clamp(*limit / cut, *limit * GROWTH).max(1.0);
         revise(&mut self.work, measured.work as f64);
         revise(&mut self.depth, f64::from(measured.depth));
+        (self.work, self.depth) = (self.work.max(self.floors[0]), self.depth.max(self.floors[1]));
         if measured.started > 0 {
             revise(&mut self.width, f64::from(measured.started));
         }

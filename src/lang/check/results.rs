@@ -220,7 +220,7 @@ impl<'a> Checker<'a> {
             syntax::Hypothesis::Mean(mean) => Hypothesis::Mean(self.constant("the mean to test for", mean)?),
             syntax::Hypothesis::Fits(law) => Hypothesis::Fits(self.constant_distribution(law)?),
         };
-        self.model.tests.push(Test { span: test.span, output, hypothesis });
+        self.model.tests.push(Test { output, hypothesis });
         Ok(())
     }
 }

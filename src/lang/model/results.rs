@@ -89,7 +89,6 @@ pub(crate) struct Regression {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Test {
-    pub span: Span,
     /// An index into the outputs.
     pub output: usize,
     pub hypothesis: Hypothesis,
