@@ -334,7 +334,6 @@ pub(super) struct Regression<'s> {
 pub(super) struct Test<'s> {
     pub of: Reference<'s>,
     pub hypothesis: Hypothesis<'s>,
-    pub span: Span,
 }
 
 pub(super) enum Hypothesis<'s> {

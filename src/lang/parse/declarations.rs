@@ -99,7 +99,7 @@ impl<'s> Parser<'s, '_> {
             "quantiles" => self.quantiles(),
             "density" => self.density(start),
             "regress" => self.regression(start),
-            "test" => self.test(start),
+            "test" => self.test(),
             _ => unreachable!("`{keyword}` is read by `declaration`"),
         }
     }

@@ -98,13 +98,13 @@ impl<'s> Parser<'s, '_> {
         Ok(())
     }
 
-    pub(super) fn test(&mut self, keyword: Span) -> Result<()> {
+    pub(super) fn test(&mut self) -> Result<()> {
         let of = self.result_name()?;
         let hypothesis = match self.keyword("a kind of test", ["mean", "fits"])? {
             "mean" => Hypothesis::Mean(self.expression()?),
             _ => Hypothesis::Fits(self.expression()?),
         };
-        self.tree.tests.push(Test { of, hypothesis, span: self.since(keyword) });
+        self.tree.tests.push(Test { of, hypothesis });
         Ok(())
     }
 

@@ -73,7 +73,7 @@ pub struct RulerRecord {
     pub window: u32,
 }
 
-pub const LARGEST_PIECE_BYTES: usize = 3 * size_of::<f64>() + 8 * size_of::<u32>();
+pub const LARGEST_PIECE_BYTES: usize = 3 * size_of::<f64>() + size_of::<[u32; 8]>();
 
 /// The rulers and the pieces of `shaders/ruler.wgsl`.
 pub fn rulers<'a>(all: impl Iterator<Item = &'a Ruler>, precision: Precision) -> (Vec<RulerRecord>, Vec<u8>) {
