@@ -44,7 +44,7 @@ impl Profile {
         batch_bytes: 64 << 20,
         throughput: 2e9,
         fewest_threads: 1 << 9,
-        most_lines: 4_000,
+        most_lines: 16_000,
         ..Self::INTEGRATED
     };
 
