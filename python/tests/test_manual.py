@@ -30,6 +30,11 @@ def test_the_manual(script):
     assert [keyword for keyword in gs.RunOptions.__annotations__ if f"`{keyword}`" not in page] == []
 
 
+def test_the_readme(script):
+    (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert abs(float(script(block.replace("100_000", "2_000")).split()[0]) - 7262.6) < 60
+
+
 def test_docstrings():
     for module in [gs, inspect.getmodule(gs.Model)]:
         found = doctest.testmod(module)
