@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,8 @@ import pytest
 import grapeshot as gs
 
 os.environ.setdefault("XDG_RUNTIME_DIR", "/tmp")
+# A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DECAY = """
 param k = 1, x0 = 1
