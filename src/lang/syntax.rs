@@ -1,6 +1,6 @@
 //! A model as written. Chains of operators, of `else if` and of indices are flat, so only nesting makes a tree deep.
 
-use super::model::{Binary, Comparison, Kernel, Scheme, Solver};
+use super::model::{Binary, Comparison, Kernel, Kinetics, Scheme, Solver};
 use super::source::Span;
 
 /// The statements of the file and of the overrides, sorted by kind. Each list is in the order written.
@@ -11,6 +11,7 @@ pub(super) struct Tree<'s> {
     pub time: Option<Time<'s>>,
     pub method: Option<Method<'s>>,
     pub clock: Option<Clock<'s>>,
+    pub kinetics: Option<(Kinetics, Span)>,
     pub outputs: Vec<Observed<'s>>,
     /// The names after `tally`.
     pub tallies: Vec<&'s str>,
@@ -256,7 +257,22 @@ pub(super) enum Dynamic<'s> {
         body: Vec<Statement<'s>>,
         span: Span,
     },
+    Reaction(Reaction<'s>),
     For(Loop<'s>, Vec<Dynamic<'s>>),
+}
+
+pub(super) struct Reaction<'s> {
+    pub reactants: Vec<Participant<'s>>,
+    pub products: Vec<Participant<'s>>,
+    pub rate: Expr<'s>,
+    /// Of all before `rate`.
+    pub span: Span,
+}
+
+/// One term of a reaction's side.
+pub(super) struct Participant<'s> {
+    pub count: Option<Expr<'s>>,
+    pub state: Reference<'s>,
 }
 
 impl Dynamic<'_> {
@@ -264,6 +280,7 @@ impl Dynamic<'_> {
     pub fn span(&self) -> Span {
         match self {
             Self::Equation { span, .. } | Self::Handler { span, .. } | Self::Process { span, .. } => *span,
+            Self::Reaction(reaction) => reaction.span,
             Self::For(head, _) => head.variable.span.to(head.to.span),
         }
     }

@@ -28,6 +28,7 @@ impl<'a> Checker<'a> {
             Dynamic::Equation { state, derivative, span } => self.equation(state, derivative, *span),
             Dynamic::Handler { trigger, body, span } => self.handler(trigger, body, *span),
             Dynamic::Process { name, arguments, body, span } => self.process(*name, arguments, body, *span),
+            Dynamic::Reaction(reaction) => self.reaction(reaction),
             Dynamic::For(head, body) => {
                 self.names.keep_time_visible(head.variable)?;
                 let range = self.range(head)?;
@@ -149,14 +150,15 @@ impl<'a> Checker<'a> {
             Trigger::Every { period, from, to } => self.every(period, from, to.as_ref())?,
             Trigger::When(condition) => model::Trigger::When(self.condition(condition)?),
             Trigger::Whenever(condition) => model::Trigger::Whenever(self.condition(condition)?),
-            Trigger::Rate(rate) => {
-                let (what, is_valid) = ("a rate", |x| (0.0..f64::INFINITY).contains(&x));
-                model::Trigger::Rate(self.ruled(Context::RATE, what, "finite, and 0 or more", is_valid, rate)?)
-            }
+            Trigger::Rate(rate) => model::Trigger::Rate(self.rate(rate)?),
             Trigger::Event(event, fields) => {
                 model::Trigger::Event { calendar: self.own_calendar(event)?, fields: self.bind_fields(fields) }
             }
         })
+    }
+
+    pub(super) fn rate(&mut self, rate: &Expr<'a>) -> Result<ExprId> {
+        self.ruled(Context::RATE, "a rate", "finite, and 0 or more", |x| (0.0..f64::INFINITY).contains(&x), rate)
     }
 
     fn condition(&mut self, condition: &Expr<'a>) -> Result<ExprId> {

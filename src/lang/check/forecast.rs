@@ -35,6 +35,7 @@ impl<'c, 'a> Forecast<'c, 'a> {
             Dynamic::Handler { trigger: Trigger::Event(_, fields), body, .. }
             | Dynamic::Process { arguments: fields, body, .. } => 1.0 + self.block(fields, body),
             Dynamic::Handler { body, .. } => 1.0 + self.block(&[], body),
+            Dynamic::Reaction(reaction) => 1.0 + self.expression(&reaction.rate),
             Dynamic::For(head, body) => self.repeated(head, |this| body.iter().map(|it| this.dynamic(it)).sum()),
         }
     }

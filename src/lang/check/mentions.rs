@@ -114,6 +114,11 @@ impl<'a, F: FnMut(Name<'a>, Mention, &Scope<'a, ()>) -> Result<()>> Mentions<'a,
                 this.bind(arguments);
                 this.block(body)
             }),
+            Dynamic::Reaction(reaction) => {
+                let mut participants = reaction.reactants.iter().chain(&reaction.products);
+                participants.try_for_each(|it| self.all(&it.count).and_then(|()| self.reference(&it.state)))?;
+                self.expression(&reaction.rate)
+            }
             Dynamic::For(head, body) => {
                 self.repeated(head, |this| body.iter().try_for_each(|inner| this.dynamic(inner)))
             }

@@ -30,6 +30,7 @@ mod multivariate;
 mod names;
 mod order;
 mod processes;
+mod reactions;
 mod records;
 mod resources;
 mod results;
@@ -73,6 +74,7 @@ pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources, varied: &[&str
     delayed.into_iter().try_for_each(|definition| checker.define(definition))?;
     checker.clock()?;
     tree.dynamics.iter().try_for_each(|dynamic| checker.top_dynamic(dynamic))?;
+    checker.apply_kinetics()?;
     checker.schedule_processes()?;
     checker.results()?;
     checker.finish_data()?;
@@ -108,6 +110,7 @@ struct Checker<'a> {
     variables: FxHashMap<usize, bool>,
     /// For each queue with `by`.
     queue_keys: FxHashMap<usize, containers::QueueKey>,
+    network: reactions::Network,
     processes: processes::Declared,
     resources: Vec<resources::Resource>,
     handles: Vec<handles::Handle>,
@@ -187,6 +190,7 @@ impl<'a> Checker<'a> {
             locals: 0,
             variables: FxHashMap::default(),
             queue_keys: FxHashMap::default(),
+            network: reactions::Network::default(),
             processes: processes::Declared::default(),
             resources: Vec::new(),
             handles: Vec::new(),

@@ -5,6 +5,7 @@ mod data;
 mod distribution;
 mod expr;
 mod handler;
+mod network;
 mod processes;
 mod results;
 mod time;
@@ -17,6 +18,7 @@ pub(crate) use data::{Culprit, Data, Dataset, Gap, MISSING, RowTimes, Texts};
 pub(crate) use distribution::{Distribution, Family};
 pub(crate) use expr::{Binary, Comparison, Draw, Expr, ExprId, Flaw, Key, Node, Past, Stream, Unary};
 pub(crate) use handler::{Due, Handler, Place, Statement, Trigger};
+pub(crate) use network::{Kinetics, Reaction};
 pub(crate) use processes::{Act, Processes, Resumption};
 pub(crate) use results::{
     Aggregate, AggregateKind, Density, DensityAxis, Hypothesis, Kernel, Measured, Observable, Record, Regression,

@@ -13,11 +13,12 @@ use crate::lang::{Diagnostic, Result};
 const VALUES: [&str; 11] =
     ["param", "input", "state", "noise", "fn", "table", "data", "queue", "include", "resource", "process"];
 const TIMING: [&str; 3] = ["time", "method", "clock"];
+const REACTIONS: [&str; 2] = ["reaction", "kinetics"];
 const HANDLERS: [&str; 8] = ["start", "step", "at", "every", "when", "whenever", "rate", "event"];
 const RESULTS: [&str; 7] = ["output", "trace", "quantiles", "shortfall", "density", "regress", "test"];
 
 fn keywords<'a>() -> impl Iterator<Item = &'a str> {
-    VALUES.into_iter().chain(TIMING).chain(HANDLERS).chain(RESULTS)
+    VALUES.into_iter().chain(TIMING).chain(REACTIONS).chain(HANDLERS).chain(RESULTS)
 }
 
 impl<'s> Parser<'s, '_> {
@@ -40,6 +41,7 @@ impl<'s> Parser<'s, '_> {
             Token::Name(_) if self.is(1, "=") => return self.single(start, |parser| parser.values(Role::Formula)),
             Token::Name("d") if self.is(1, "/") && self.is(2, "dt") => dynamics.extend(self.list(Self::equation)?),
             Token::Name(keyword) if HANDLERS.contains(&keyword) => dynamics.push(self.handler()?),
+            Token::Name("reaction") => dynamics.push(self.reaction()?),
             Token::Name("noise") => {
                 self.advance();
                 self.list(Self::noise)?;
@@ -68,7 +70,7 @@ impl<'s> Parser<'s, '_> {
         if self.loops.is_empty() {
             return statement(self);
         }
-        Err(Diagnostic::new("`for` repeats only `d/dt`, handlers, `noise` and `queue`")
+        Err(Diagnostic::new("`for` repeats only `d/dt`, `reaction`, handlers, `noise` and `queue`")
             .label(start, "this cannot be repeated")
             .help("declare an array outside the loop, as in `v = [2 * x[i] for i in 0..n]`"))
     }
@@ -86,6 +88,7 @@ impl<'s> Parser<'s, '_> {
             "time" => self.time(start),
             "method" => self.method(start),
             "clock" => self.clock(start),
+            "kinetics" => self.kinetics(start),
             "output" => self.output(),
             "trace" => self.trace(start),
             "quantiles" => self.quantiles(),

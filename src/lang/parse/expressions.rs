@@ -109,7 +109,7 @@ impl<'s> Parser<'s, '_> {
         }
     }
 
-    fn primary(&mut self) -> Result<ExprKind<'s>> {
+    pub(super) fn primary(&mut self) -> Result<ExprKind<'s>> {
         let opening = self.span();
         match self.peek(0) {
             Token::Number(value) => {

@@ -6,6 +6,7 @@ mod expressions;
 mod handlers;
 mod overrides;
 mod processes;
+mod reactions;
 mod results;
 mod tables;
 mod time;

@@ -82,7 +82,7 @@ impl Parser<'_, '_> {
     }
 
     /// Refuses a second statement of a kind in the model's files, or in one option. One from a later option replaces the first.
-    fn only_one(&self, keyword: &str, earlier: Option<Span>, span: Span) -> Result<()> {
+    pub(super) fn only_one(&self, keyword: &str, earlier: Option<Span>, span: Span) -> Result<()> {
         match earlier {
             Some(first) if self.sources.root(first.source) == self.sources.root(span.source) => {
                 Err(twice(format!("a model has only one `{keyword}`"), first, span).help("remove one of the two"))
