@@ -27,6 +27,7 @@
 //! | to | use |
 //! |---|---|
 //! | Read a file or a built-in model, and change it | [`Model::load`], [`Overrides`] |
+//! | Read SBML | [`Model::load`], [`Bundle::import`] |
 //! | Carry a model and its data files in memory | [`Bundle`] |
 //! | Set params, as often as a fit needs | [`Model::with_params`] |
 //! | Take inputs from a file or from memory | [`Inputs`], [`Options::inputs`] |
@@ -110,6 +111,7 @@ mod lower;
 #[cfg(feature = "python")]
 mod python;
 pub mod report;
+mod sbml;
 mod stats;
 mod stored;
 mod study;

@@ -36,7 +36,8 @@ class Model:
     carries its files along. The device and the compiled shaders are kept from call to call.
 
     Args:
-        model: The path of a ``.shot`` file or, if there is no such file, the name of a built-in model.
+        model: The path of a ``.shot`` file or, if there is no such file, the name of a built-in model. A ``.xml`` or
+            ``.sbml`` file is imported as SBML, and each call then needs a time, as in ``with_="time 0 to 100"``.
 
     Raises:
         ModelError: If there is no such model, or it is wrong.
@@ -48,6 +49,8 @@ class Model:
     @classmethod
     def from_text(cls, source: str, name: Path = "model.shot") -> Self:
         """The model with this text. Messages call it ``name``, and its data files are looked for beside that.
+
+        If ``name`` ends in ``.xml`` or ``.sbml``, the text is SBML.
 
         Raises:
             ModelError: If it is wrong.
@@ -65,7 +68,7 @@ class Model:
 
     @property
     def text(self) -> str:
-        """The text of the model's file."""
+        """The text of the model's file or, if that is SBML, its translation."""
         return self._source.text
 
     def run(

@@ -34,7 +34,7 @@ pub enum Command {
     /// Check a model and describe it
     #[command(after_help = "Examples:\n  grapeshot check cannon\n  grapeshot check cannon --wgsl")]
     Check {
-        /// A .shot file, or the name of a built-in model
+        /// A .shot or SBML file, or the name of a built-in model
         model: PathBuf,
         /// Print the compute shader instead
         #[arg(long, conflicts_with = "json")]
@@ -53,7 +53,7 @@ pub enum Command {
     #[command(mut_arg("replicas", |n| n.help("The base sample, which runs twice and once more for each factor [default: 100k]")))]
     #[command(after_help = "Example:\n  grapeshot sensitivity cannon -n 2^14 --sampling sobol --out report")]
     Sensitivity {
-        /// A .shot file, or the name of a built-in model
+        /// A .shot or SBML file, or the name of a built-in model
         model: PathBuf,
         /// Write result.json, indices.csv, bar charts and a report.html to this folder
         #[arg(long, value_name = "DIR")]
@@ -65,7 +65,7 @@ pub enum Command {
     /// Compare a run with the CPU reference and with a finer step, and check its noise
     #[command(after_help = "Example:\n  grapeshot verify cannon -n 20k --backend gpu")]
     Verify {
-        /// A .shot file, or the name of a built-in model
+        /// A .shot or SBML file, or the name of a built-in model
         model: PathBuf,
         #[command(flatten)]
         study: StudyArgs,
@@ -87,6 +87,15 @@ pub enum Command {
   grapeshot run cannon -n 1M --shard 2/2 --save 2.shard
   grapeshot merge 1.shard 2.shard")]
     Merge(Merge),
+
+    /// Print an SBML model in Grapeshot's language
+    #[command(after_help = "Examples:
+  grapeshot import model.xml > model.shot
+  grapeshot run model.xml --with 'time 0 to 100'")]
+    Import {
+        /// An SBML file of Level 2 or 3
+        file: PathBuf,
+    },
 
     /// List the built-in models, or print one to start from
     #[command(after_help = "Examples:\n  grapeshot models\n  grapeshot models cannon > mine.shot")]
@@ -193,7 +202,7 @@ pub struct Merge {
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct Ensemble {
-    /// A .shot file, or the name of a built-in model
+    /// A .shot or SBML file, or the name of a built-in model
     pub model: PathBuf,
     /// Keep and draw the traces of the first K replicas
     #[arg(long, value_name = "K", default_value = "0", hide_default_value = true, value_parser = count::parse::<u64>)]
@@ -204,7 +213,7 @@ pub struct Ensemble {
 
 #[derive(Args)]
 pub struct Replay {
-    /// A .shot file, or the name of a built-in model
+    /// A .shot or SBML file, or the name of a built-in model
     pub model: PathBuf,
     /// The replica's number, from 0
     #[arg(long, value_name = "K", allow_negative_numbers = true, value_parser = count::parse::<u64>)]

@@ -17,7 +17,7 @@ use super::watch::watch;
 use super::{CommandError, deliver, tolerate};
 use crate::results::FORMAT;
 use crate::study::Devices;
-use crate::{BUILT_IN, Benchmark, BuiltIn, Engine, Error, report};
+use crate::{BUILT_IN, Benchmark, BuiltIn, Bundle, Engine, Error, report};
 
 pub fn dispatch(command: Command) -> Result<(), CommandError> {
     match command {
@@ -26,6 +26,7 @@ pub fn dispatch(command: Command) -> Result<(), CommandError> {
         Command::Sweep(arguments) => sweep(&arguments),
         Command::Watch(ensemble) => watch(&ensemble),
         Command::Check { model, wgsl, study } => check(&model, wgsl, &study),
+        Command::Import { file } => print(&Bundle::import(file)?.text),
         Command::Models { name, json } => models(name.as_deref(), json),
         Command::Devices { json } => show(&Devices::find(), json),
         Command::Selftest { words, device, json } => selftest(&words, device, json),

@@ -27,7 +27,7 @@ use super::{Diagnostic, Model, ModelError, Overrides};
 pub struct Bundle {
     /// What messages call the model's file.
     pub file_name: String,
-    /// Its text.
+    /// Its text. For an SBML file that is the imported text, not the XML.
     pub text: String,
     /// The contents of files, by their path beside `file_name`. A file that is not here is read from the disk.
     pub files: BTreeMap<PathBuf, Arc<[u8]>>,

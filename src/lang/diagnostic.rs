@@ -1,5 +1,6 @@
 //! Messages that say what is wrong, where, and what to type.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -121,11 +122,11 @@ pub(crate) fn nearest<'a>(misspelt: &str, known: impl IntoIterator<Item = &'a st
 
 impl<'a> Files<'a> for Sources {
     type FileId = u32;
-    type Name = &'a str;
+    type Name = Cow<'a, str>;
     type Source = &'a str;
 
-    fn name(&'a self, id: u32) -> Result<&'a str, files::Error> {
-        Ok(Sources::name(self, id))
+    fn name(&'a self, id: u32) -> Result<Cow<'a, str>, files::Error> {
+        Ok(self.title(id))
     }
 
     fn source(&'a self, id: u32) -> Result<&'a str, files::Error> {

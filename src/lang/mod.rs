@@ -6,6 +6,7 @@ mod check;
 pub(crate) mod data;
 pub(crate) mod diagnostic;
 pub(crate) mod fit;
+mod import;
 mod include;
 mod intern;
 mod interpolate;
@@ -32,6 +33,8 @@ pub use diagnostic::ModelError;
 pub use model::Model;
 use source::{Origin, Sources};
 
+use crate::sbml;
+
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// Room for the deepest nesting that the limits allow, whatever stack the caller has. Only what is used is committed.
@@ -50,10 +53,14 @@ pub struct Overrides {
 
 impl Model {
     /// Reads and checks a model. `file_name` is what messages call it, and data files are found beside it.
+    /// If it ends in `.xml` or `.sbml`, the text is SBML.
     ///
     /// # Errors
     /// The first mistake in the text or in the overrides.
     pub fn parse(file_name: &str, text: &str, overrides: &Overrides) -> Result<Model, ModelError> {
+        if sbml::is_named(file_name) {
+            return Bundle::from_sbml(file_name, text)?.parse(overrides);
+        }
         Self::read(Sources::default(), file_name, text, overrides)
     }
 
@@ -67,7 +74,8 @@ impl Model {
         let options =
             [(Origin::With, &overrides.with), (Origin::Set, &overrides.set), (Origin::Change, &overrides.changes)];
         let options = options.iter().flat_map(|&(origin, texts)| texts.iter().map(move |text| (origin, &**text)));
-        for (origin, text) in [(Origin::File, text)].into_iter().chain(options) {
+        let origin = if sbml::is_named(file_name) { Origin::Imported } else { Origin::File };
+        for (origin, text) in [(origin, text)].into_iter().chain(options) {
             let name = origin.flag().unwrap_or(file_name);
             if text.len() > limits::TEXT.most {
                 return Err(limits::TEXT.passed().help(format!("is {name} a model?")).render(&sources));
@@ -134,7 +142,11 @@ fn parsed(sources: &Sources) -> Result<syntax::Tree<'_>> {
 
 fn checked(sources: &Sources, varied: &[&str], values: &[f64]) -> Result<Model> {
     with_deep_stack(&|| {
-        let mut model = check::check(&parsed(sources)?, sources, varied, values)?;
+        let mut tree = parsed(sources)?;
+        if sources.origin(0) == Origin::Imported {
+            import::complete(&mut tree, sources)?;
+        }
+        let mut model = check::check(&tree, sources, varied, values)?;
         intern::intern(&mut model.nodes);
         Ok(model)
     })

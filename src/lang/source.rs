@@ -1,5 +1,6 @@
 //! The texts that a model is read from, and places in them.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,6 +27,8 @@ pub(crate) struct Sources {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     File,
+    /// The model's file is SBML, and this is its translation.
+    Imported,
     With,
     Set,
     Change,
@@ -36,7 +39,7 @@ pub(crate) enum Origin {
 impl Origin {
     pub fn flag(self) -> Option<&'static str> {
         match self {
-            Self::File | Self::Included(_) => None,
+            Self::File | Self::Imported | Self::Included(_) => None,
             Self::With => Some("--with"),
             Self::Set => Some("--set"),
             Self::Change => Some("--change"),
@@ -131,6 +134,12 @@ impl Sources {
         self.file(source).name()
     }
 
+    /// What to call it beside the number of a line, which in an imported text is not that of the file.
+    pub fn title(&self, source: u32) -> Cow<'_, str> {
+        let name = self.name(source);
+        if self.origin(source) == Origin::Imported { format!("{name} (imported)").into() } else { name.into() }
+    }
+
     pub fn text(&self, source: u32) -> &str {
         self.file(source).source()
     }
@@ -147,7 +156,7 @@ impl Sources {
 
     /// Where the span starts, as `file:line`.
     pub fn location(&self, span: Span) -> String {
-        format!("{}:{}", self.name(span.source), self.line(span))
+        format!("{}:{}", self.title(span.source), self.line(span))
     }
 }
 

@@ -13,7 +13,7 @@ use super::errors::ModelError;
 use super::report::samples_dict;
 use super::request::Keywords;
 use super::supervise::{simply, supervise};
-use crate::{Bundle, Error, Family, Model, Overrides, Part, Precision, Shard};
+use crate::{Bundle, Error, Family, Model, Overrides, Part, Precision, Shard, sbml};
 
 type Files<'py> = Vec<(OsString, Bound<'py, PyBytes>)>;
 
@@ -37,12 +37,18 @@ impl Source {
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        Self::of(py, || Model::load(path, &Overrides::default()))
+        Self::of(py, || match sbml::is_named(&path) {
+            true => Bundle::import(path),
+            false => Ok(Model::load(path, &Overrides::default())?.bundle()?),
+        })
     }
 
     #[staticmethod]
     fn parse(py: Python, file_name: &str, text: &str) -> PyResult<Self> {
-        Self::of(py, || Ok(Model::parse(file_name, text, &Overrides::default())?))
+        Self::of(py, || match sbml::is_named(file_name) {
+            true => Ok(Bundle::from_sbml(file_name, text)?),
+            false => Ok(Model::parse(file_name, text, &Overrides::default())?.bundle()?),
+        })
     }
 
     #[getter]
@@ -100,10 +106,8 @@ impl Source {
 }
 
 impl Source {
-    fn of(py: Python, read: impl FnOnce() -> Result<Model, Error> + Send) -> PyResult<Self> {
-        let family = simply(py, |_| {
-            read().and_then(|model| Ok(Family::new(model.bundle()?))).map_err(|e| ModelError::new_err(e.to_string()))
-        });
-        family.map(Self)
+    /// A model from SBML is not checked until a call gives it a `time`.
+    fn of(py: Python, read: impl FnOnce() -> Result<Bundle, Error> + Send) -> PyResult<Self> {
+        simply(py, |_| read().map(Family::new).map_err(|error| ModelError::new_err(error.to_string()))).map(Self)
     }
 }

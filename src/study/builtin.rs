@@ -1,11 +1,15 @@
 //! The models that ship, and finding a model by its path or name.
 
-use std::io::ErrorKind;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::Path;
+
+use encoding_rs::UTF_8;
 
 use super::Error;
 use crate::lang::diagnostic::nearest;
 use crate::lang::{Bundle, Model, Overrides};
+use crate::sbml;
 
 /// A model that is built into the library.
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +92,7 @@ fn hint(misspelt: &str) -> String {
 
 impl Model {
     /// Reads and checks the model in a file or, if there is no such file, the built-in model of that name. The same
-    /// goes for a built-in model's data files.
+    /// goes for a built-in model's data files. A `.xml` or `.sbml` file is [imported](Bundle::import) first.
     ///
     /// ```
     /// use grapeshot::{Model, Overrides};
@@ -108,13 +112,32 @@ impl Model {
             bundle.files.retain(|path, _| !path.is_file());
             return Ok(bundle.parse(overrides)?);
         }
-        let text = std::fs::read_to_string(path).map_err(|error| {
-            Error::Input(match error.kind() {
-                ErrorKind::NotFound => format!("there is no file `{name}`\n  = {}", hint(&name)),
-                ErrorKind::InvalidData => format!("`{name}` is not UTF-8 text\n  = save it as UTF-8"),
-                _ => format!("cannot read `{name}`: {error}"),
-            })
-        })?;
+        if sbml::is_named(path) {
+            return Ok(Bundle::import(path)?.parse(overrides)?);
+        }
+        let text = fs::read_to_string(path).map_err(|error| unreadable(&name, &error))?;
         Ok(Model::parse(&name, &text, overrides)?)
     }
+}
+
+impl Bundle {
+    /// Translates an SBML file, whatever its name. The model is not checked, since it has no `time` yet.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the file cannot be read, and [`Error::Model`] if it is wrong or uses what is not supported.
+    pub fn import(file: impl AsRef<Path>) -> Result<Bundle, Error> {
+        let name = file.as_ref().to_string_lossy();
+        let bytes = fs::read(&file).map_err(|error| unreadable(&name, &error))?;
+        // A byte order mark overrules UTF-8. Ids and numbers are ASCII, so what cannot be decoded is at most in a comment.
+        Ok(Bundle::from_sbml(&name, &UTF_8.decode(&bytes).0)?)
+    }
+}
+
+fn unreadable(name: &str, error: &io::Error) -> Error {
+    Error::Input(match error.kind() {
+        ErrorKind::NotFound if sbml::is_named(name) => format!("there is no file `{name}`"),
+        ErrorKind::NotFound => format!("there is no file `{name}`\n  = {}", hint(name)),
+        ErrorKind::InvalidData => format!("`{name}` is not UTF-8 text\n  = save it as UTF-8"),
+        _ => format!("cannot read `{name}`: {error}"),
+    })
 }

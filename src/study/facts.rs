@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::results::TimeAxis;
 use crate::lang::model::{Binary, Expr, Method, Node, Refinement, State, StateOrigin, Trigger, Unary};
-use crate::lang::{Model, ModelError, Overrides};
+use crate::lang::{Bundle, Model, ModelError, Overrides};
 
 impl Model {
     pub(crate) fn time_axis(&self) -> Option<TimeAxis> {
@@ -40,7 +40,8 @@ impl Model {
 
     /// The same text under other overrides. It is not read again from a file that may have been edited since.
     pub(crate) fn reread(&self, overrides: &Overrides) -> Result<Self, ModelError> {
-        Self::parse(self.sources.name(0), self.text(), overrides)
+        Bundle { file_name: self.sources.name(0).to_owned(), text: self.text().to_owned(), ..Bundle::default() }
+            .parse(overrides)
     }
 
     /// Whether a replica depends on how many there are.

@@ -83,7 +83,7 @@ impl Study<'_> {
             id: self.model.id_of(failure.first).map(str::to_owned),
             time: self.model.time_at(failure.position),
             line: sources.line(fault.span),
-            file: sources.name(fault.span.source).to_owned(),
+            file: sources.title(fault.span.source).into_owned(),
         }
     }
 }

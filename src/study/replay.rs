@@ -201,7 +201,7 @@ impl Event {
             number: u64::from(entry.number) + 1,
             time: model.time_at(entry.elapsed),
             handler: heading.split_whitespace().collect::<Vec<_>>().join(" "),
-            file: sources.name(span.source).to_owned(),
+            file: sources.title(span.source).into_owned(),
             line: sources.line(span),
             row: dataset.and_then(|dataset| Some(dataset.location(entry.after[dataset.row?] as usize))),
             changes: values.filter(|(_, [before, after])| before != after).collect(),

@@ -23,7 +23,7 @@ pub(super) fn read<'s>(tree: &mut Tree<'s>, sources: &'s Sources, source: u32) -
     let tokens = lexer::tokens(source, sources.text(source))?;
     let mut parser = Parser { tree, sources, tokens, position: 0, depth: 0, expression_end: None, loops: Vec::new() };
     match sources.origin(source) {
-        Origin::File | Origin::With | Origin::Included(_) => parser.declarations(),
+        Origin::File | Origin::Imported | Origin::With | Origin::Included(_) => parser.declarations(),
         Origin::Set => parser.set(),
         Origin::Change => parser.change(),
     }

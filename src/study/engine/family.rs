@@ -91,7 +91,9 @@ impl Family {
 
     /// `None` if no param can be passed as data, or if something is wrong: the written form then says what.
     fn with_params_as_data(&self, overrides: &Overrides, numbers: &[Numbers]) -> Option<Model> {
-        let plain = self.written(&Overrides::default(), []).ok().filter(|_| !numbers.is_empty())?;
+        // Added statements may declare params, and give an imported model its `time`.
+        let added = Overrides { with: overrides.with.clone(), ..Overrides::default() };
+        let plain = (!numbers.is_empty()).then(|| self.written(&added, []).ok())??;
         let (params, others): (Vec<_>, Vec<_>) = numbers.iter().partition(|given| given.places(&plain).is_some());
         let base = self.written(overrides, others).ok().filter(|_| !params.is_empty())?;
         let mut values = Vec::new();

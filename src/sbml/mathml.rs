@@ -1,0 +1,375 @@
+//! MathML to [`Math`], with each id looked up.
+
+use std::f64::consts::PI;
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::math::{Math, Operator};
+use super::model::Function;
+use super::names::Names;
+use super::xml::Element;
+use super::{Error, Result};
+
+/// Some tools write a long sum as a nest of pairs, so this is far more than a person would need.
+const MOST_DEPTH: usize = 2000;
+const MOST_INLINED: usize = 1_000_000;
+
+/// The value that Level 3 prescribes.
+const AVOGADRO: f64 = 6.022_141_79e23;
+
+/// MathML's functions of one number, with ours.
+const FUNCTIONS: [(&str, &str); 18] = [
+    ("abs", "abs"),
+    ("exp", "exp"),
+    ("ln", "log"),
+    ("floor", "floor"),
+    ("ceiling", "ceil"),
+    ("factorial", "factorial"),
+    ("sin", "sin"),
+    ("cos", "cos"),
+    ("tan", "tan"),
+    ("sinh", "sinh"),
+    ("cosh", "cosh"),
+    ("tanh", "tanh"),
+    ("arcsin", "asin"),
+    ("arccos", "acos"),
+    ("arctan", "atan"),
+    ("arcsinh", "asinh"),
+    ("arccosh", "acosh"),
+    ("arctanh", "atanh"),
+];
+
+/// Those that are 1 over one of ours. Their inverses are our inverse of 1 over the argument.
+const RECIPROCALS: [(&str, &str); 6] =
+    [("sec", "cos"), ("csc", "sin"), ("cot", "tan"), ("sech", "cosh"), ("csch", "sinh"), ("coth", "tanh")];
+
+const COMPARISONS: [(&str, &str); 6] =
+    [("eq", "=="), ("neq", "!="), ("lt", "<"), ("leq", "<="), ("gt", ">"), ("geq", ">=")];
+
+/// Whether the imported text may call a built-in function of this name, which a `fn` would hide.
+pub fn is_built_in(name: &str) -> bool {
+    FUNCTIONS.iter().any(|&(_, ours)| ours == name)
+        || ["sqrt", "cbrt", "log2", "log10", "min", "max", "sgn", "delay", "len", "sum", "pop", "choice"]
+            .contains(&name)
+}
+
+/// A function definition.
+#[derive(Clone)]
+pub struct Lambda<'a> {
+    pub name: String,
+    pub arguments: Vec<String>,
+    pub body: Option<Element<'a>>,
+}
+
+/// The ids that hide the model's own: a reaction's local parameters, or a function's arguments.
+#[derive(Default)]
+pub struct Scope {
+    pub locals: FxHashMap<String, Math>,
+    /// A function sees nothing else.
+    pub is_function: bool,
+}
+
+#[derive(Default)]
+pub struct MathReader<'a> {
+    pub names: Names,
+    /// The name of each id that has a value.
+    pub values: FxHashMap<&'a str, String>,
+    pub lambdas: IndexMap<&'a str, Lambda<'a>>,
+    /// Whether calls are written out. They are if a function looks at the time, the past or a rate.
+    pub inlines: bool,
+    /// The names that formulas have used.
+    pub used: FxHashSet<String>,
+    /// Each variable that `rateOf` asks about, with where it first does.
+    pub rates: IndexMap<String, Range<usize>>,
+    /// The functions of MathML that the language lacks, once they are used.
+    pub helpers: Vec<Function>,
+    depth: usize,
+    inlined: usize,
+}
+
+impl<'a> MathReader<'a> {
+    /// The formula of an element such as a rule.
+    pub fn math_of(&mut self, element: Element<'a>) -> Result<Option<Math>> {
+        element.math().map(|math| self.read(math, &Scope::default())).transpose()
+    }
+
+    /// The name of an id that the element mentions.
+    pub fn name_of(&self, id: &str, element: Element) -> Result<&String> {
+        self.values.get(id).ok_or_else(|| match self.lambdas.contains_key(id) {
+            true => element.error(format!("`{id}` is a function, not a value")),
+            false => element.error(format!("unknown id `{id}`")),
+        })
+    }
+
+    pub fn read(&mut self, element: Element<'a>, scope: &Scope) -> Result<Math> {
+        if self.depth == MOST_DEPTH {
+            return Err(too_deep(element));
+        }
+        self.depth += 1;
+        self.spend(usize::from(self.inlines && scope.is_function), element)?;
+        let math = match element.tag() {
+            "apply" => self.apply(element, scope),
+            "piecewise" => self.piecewise(element, scope),
+            "semantics" => self.first_child(element, scope),
+            "ci" => self.identifier(element, scope),
+            _ => self.constant(element),
+        };
+        self.depth -= 1;
+        math
+    }
+
+    fn spend(&mut self, parts: usize, element: Element) -> Result<()> {
+        self.inlined += parts;
+        match self.inlined > MOST_INLINED {
+            true => Err(element.error("the functions are too large once their calls are written out")),
+            false => Ok(()),
+        }
+    }
+
+    fn first_child(&mut self, element: Element<'a>, scope: &Scope) -> Result<Math> {
+        self.read(element.elements().next().ok_or_else(|| empty(element))?, scope)
+    }
+
+    fn identifier(&mut self, element: Element, scope: &Scope) -> Result<Math> {
+        let id = element.texts().concat();
+        let value = match scope.locals.get(&id) {
+            Some(argument) if self.inlines && scope.is_function => {
+                self.spend(argument.parts().count(), element)?;
+                return if self.depth + argument.depth() > MOST_DEPTH {
+                    Err(too_deep(element))
+                } else {
+                    Ok(argument.clone())
+                };
+            }
+            Some(argument) if scope.is_function => return Ok(argument.clone()),
+            None if scope.is_function => {
+                return Err(element.error(format!("`{id}` is not an argument of this function")));
+            }
+            Some(local) => local.clone(),
+            None => Math::name(self.name_of(&id, element)?),
+        };
+        self.used.extend(value.names().map(str::to_owned));
+        Ok(value)
+    }
+
+    fn constant(&self, element: Element) -> Result<Math> {
+        let built_in = |name, value| if self.names.is_taken(name) { Math::Number(value) } else { Math::name(name) };
+        Ok(match symbol(element) {
+            "cn" => number(element)?,
+            "true" => built_in("true", 1.0),
+            "false" => built_in("false", 0.0),
+            "pi" => built_in("pi", PI),
+            "infinity" => built_in("inf", f64::INFINITY),
+            "notanumber" => Math::Number(f64::NAN),
+            "exponentiale" => Math::call("exp", [Math::Number(1.0)]),
+            "symbols/avogadro" => Math::Number(AVOGADRO),
+            "symbols/time" => Math::Time,
+            other => return Err(element.error(format!("`{other}` is not a value in SBML's MathML"))),
+        })
+    }
+
+    fn piecewise(&mut self, element: Element<'a>, scope: &Scope) -> Result<Math> {
+        let (mut operands, mut otherwise) = (Vec::new(), None);
+        for child in element.elements() {
+            match (child.tag(), &Vec::from_iter(child.elements())[..]) {
+                ("piece", &[value, condition]) => {
+                    operands.extend([self.read(condition, scope)?, self.read(value, scope)?])
+                }
+                ("piece", _) => return Err(child.error("a `<piece>` has a value and a condition")),
+                ("otherwise", &[value]) if otherwise.is_none() => otherwise = Some(self.read(value, scope)?),
+                ("otherwise", _) => return Err(child.error("a `<piecewise>` has one value for `<otherwise>`")),
+                _ => return Err(child.stray_in("piecewise")),
+            }
+        }
+        let otherwise = otherwise.unwrap_or(Math::Number(f64::NAN));
+        Ok(if operands.is_empty() {
+            otherwise
+        } else {
+            operands.push(otherwise);
+            Math::Apply(Operator::If, operands)
+        })
+    }
+
+    fn apply(&mut self, element: Element<'a>, scope: &Scope) -> Result<Math> {
+        let mut children = element.elements();
+        let head = children.next().ok_or_else(|| empty(element))?;
+        let (mut operands, mut qualifier) = (Vec::new(), None);
+        for child in children {
+            match (head.tag(), child.tag()) {
+                ("root", "degree") | ("log", "logbase") => qualifier = Some(self.first_child(child, scope)?),
+                _ => operands.push(self.read(child, scope)?),
+            }
+        }
+        match head.tag() {
+            "ci" => self.call(head, operands),
+            "piecewise" if operands.is_empty() => self.read(head, scope),
+            _ => self.operation(head, operands, qualifier),
+        }
+    }
+
+    fn call(&mut self, head: Element, operands: Vec<Math>) -> Result<Math> {
+        let id = head.texts().concat();
+        let Some(Lambda { name, arguments, body }) = self.lambdas.get(id.as_str()).cloned() else {
+            return Err(head.error(format!("unknown function `{id}`")));
+        };
+        let body = body.ok_or_else(|| head.error(format!("the function `{id}` has no formula")))?;
+        if arguments.len() != operands.len() {
+            return Err(wrong_count(head, &id, arguments.len(), operands.len()));
+        }
+        if self.inlines {
+            return self
+                .read(body, &Scope { locals: arguments.into_iter().zip(operands).collect(), is_function: true });
+        }
+        Ok(Math::call(&name, operands))
+    }
+
+    /// Kept apart from the recursion, whose frames would otherwise be this large.
+    #[inline(never)]
+    fn operation(&mut self, head: Element, mut operands: Vec<Math>, qualifier: Option<Math>) -> Result<Math> {
+        let (word, one) = (symbol(head), || Math::Number(1.0));
+        let find = |table: &[(&str, &'static str)], word| table.iter().find(|row| row.0 == word).map(|row| row.1);
+        let inverse = word.strip_prefix("arc").and_then(|word| find(&RECIPROCALS, word));
+        Ok(match (word, operands.len()) {
+            ("plus", _) => Math::sum(operands),
+            ("times" | "and", 0) => one(),
+            ("or" | "xor", 0) => Math::Number(0.0),
+            ("and" | "or", 1) => operands.remove(0).truth(),
+            ("times", _) => Math::infix("*", operands),
+            ("and", _) => Math::infix("and", operands),
+            ("or", _) => Math::infix("or", operands),
+            ("xor", _) => parity(operands),
+            ("not", _) => only(head, operands)?.not(),
+            ("implies", _) => pair(head, operands).map(|[a, b]| Math::infix("or", [a.not(), b]))?,
+            ("minus", 1) => operands.remove(0).negated(),
+            ("minus", _) => Math::infix("-", pair(head, operands)?),
+            ("divide", _) => Math::infix("/", pair(head, operands)?),
+            ("power", _) => power(pair(head, operands)?),
+            ("root", _) => root(only(head, operands)?, qualifier),
+            ("log", _) => logarithm(only(head, operands)?, qualifier),
+            ("min" | "max", 2..) => Math::call(word, operands),
+            ("min" | "max", _) => only(head, operands)?,
+            ("quotient" | "rem", _) => Math::call(&self.helper(word), pair(head, operands)?),
+            ("symbols/delay", _) => Math::Apply(Operator::Delay, pair(head, operands)?.into()),
+            ("symbols/rateOf", _) => self.rate_of(head, only(head, operands)?)?,
+            _ => match (find(&COMPARISONS, word), find(&FUNCTIONS, word), find(&RECIPROCALS, word), inverse) {
+                (Some(comparison), ..) if operands.len() > 2 => Math::infix(comparison, operands),
+                (Some(comparison), ..) => Math::infix(comparison, pair(head, operands)?),
+                (_, Some(ours), ..) => Math::call(ours, [only(head, operands)?]),
+                (.., Some(ours), _) => one().over(Math::call(ours, [only(head, operands)?])),
+                (.., Some(ours)) => Math::call(&format!("a{ours}"), [one().over(only(head, operands)?)]),
+                _ => return Err(head.error(format!("`{word}` is not an operator in SBML's MathML"))),
+            },
+        })
+    }
+
+    fn rate_of(&mut self, head: Element, operand: Math) -> Result<Math> {
+        let Math::Name(name) = operand else { return Err(head.error("`rateOf` takes an id")) };
+        let rate = self.names.derive(&name, "_rate");
+        self.rates.entry(name).or_insert(head.place());
+        Ok(Math::Name(rate))
+    }
+
+    /// The name of `quotient` or `rem`. They round towards 0, whereas `floor` and `%` round down.
+    fn helper(&mut self, word: &str) -> String {
+        let name = self.names.derive(word, "");
+        if self.helpers.iter().all(|helper| helper.name != name) {
+            let [a, b] = ["a", "b"].map(Math::name);
+            let (sign, size) = match word {
+                "rem" => (a.clone(), Math::infix("%", [a, b].map(|x| Math::call("abs", [x])))),
+                _ => (a.clone().over(b.clone()), Math::call("floor", [Math::call("abs", [a.over(b)])])),
+            };
+            let (body, arguments) = (Math::product([Math::call("sgn", [sign]), size]), vec!["a".into(), "b".into()]);
+            self.helpers.push(Function { name: name.clone(), label: String::new(), arguments, body });
+        }
+        name
+    }
+}
+
+/// Its tag or, for a `<csymbol>`, the end of its URL, as in `symbols/time`.
+pub fn symbol<'a>(element: Element<'a>) -> &'a str {
+    match element.attribute("definitionURL").filter(|_| element.tag() == "csymbol") {
+        Some(url) => url.rsplit_once("sbml.org/sbml/").map_or(url, |(_, end)| end),
+        None => element.tag(),
+    }
+}
+
+fn number(element: Element) -> Result<Math> {
+    let (texts, base) = (element.texts(), element.number("base")?.unwrap_or(10.0));
+    let parse = |text: &str| match base {
+        10.0 => text.parse().ok(),
+        2.0..=36.0 => i64::from_str_radix(text, base as u32).ok().map(|whole| whole as f64),
+        _ => None,
+    };
+    let value = match (element.attribute("type").unwrap_or("real"), &texts[..]) {
+        ("real" | "integer" | "double", [text]) => parse(text).map(Math::Number),
+        ("e-notation", [mantissa, exponent]) => {
+            // Read as one number, it is rounded only once. That fails if the mantissa has an exponent of its own.
+            let in_parts = || Some(parse(mantissa)? * 10f64.powf(parse(exponent)?));
+            parse(&format!("{mantissa}e{exponent}")).or_else(in_parts).map(Math::Number)
+        }
+        ("rational", [above, below]) => {
+            parse(above).zip(parse(below)).map(|(a, b)| Math::Number(a).over(Math::Number(b)))
+        }
+        _ => None,
+    };
+    value.ok_or_else(|| element.error(format!("`{}` is not a number of this `<cn>`'s type", texts.join(" "))))
+}
+
+fn power([base, exponent]: [Math; 2]) -> Math {
+    let is_e = base == Math::call("exp", [Math::Number(1.0)]);
+    if is_e { Math::call("exp", [exponent]) } else { Math::infix("^", [base, exponent]) }
+}
+
+fn root(x: Math, degree: Option<Math>) -> Math {
+    match degree {
+        None | Some(Math::Number(2.0)) => Math::call("sqrt", [x]),
+        Some(Math::Number(3.0)) => Math::call("cbrt", [x]),
+        Some(degree) => power([x, Math::Number(1.0).over(degree)]),
+    }
+}
+
+fn logarithm(x: Math, base: Option<Math>) -> Math {
+    match base {
+        None | Some(Math::Number(10.0)) => Math::call("log10", [x]),
+        Some(Math::Number(2.0)) => Math::call("log2", [x]),
+        Some(base) => Math::call("log", [x]).over(Math::call("log", [base])),
+    }
+}
+
+/// Whether an odd number of them hold.
+fn parity(mut conditions: Vec<Math>) -> Math {
+    match conditions.len() {
+        1 => conditions.remove(0).truth(),
+        count => {
+            let second_half = conditions.split_off(count / 2);
+            Math::infix("!=", [parity(conditions), parity(second_half)])
+        }
+    }
+}
+
+fn exactly<const N: usize>(head: Element, operands: Vec<Math>) -> Result<[Math; N]> {
+    let word = symbol(head).trim_start_matches("symbols/");
+    operands.try_into().map_err(|operands: Vec<_>| wrong_count(head, word, N, operands.len()))
+}
+
+fn only(head: Element, operands: Vec<Math>) -> Result<Math> {
+    exactly(head, operands).map(|[only]| only)
+}
+
+fn pair(head: Element, operands: Vec<Math>) -> Result<[Math; 2]> {
+    exactly(head, operands)
+}
+
+fn wrong_count(head: Element, function: &str, wanted: usize, given: usize) -> Error {
+    head.error(format!("`{function}` takes {wanted} argument{}, not {given}", if wanted == 1 { "" } else { "s" }))
+}
+
+fn empty(element: Element) -> Error {
+    element.error(format!("this `<{}>` is empty", element.tag()))
+}
+
+fn too_deep(element: Element) -> Error {
+    element.error(format!("this formula is nested too deeply: the limit is {MOST_DEPTH} levels"))
+}
