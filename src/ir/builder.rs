@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use super::graph::Graph;
 use super::schedule::schedule;
 use super::{
-    Array, ArrayId, Block, Bool, Control, Cost, Feed, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Stmt, Table,
-    TableId, Term, Value, VarId, Variable,
+    Array, ArrayId, Block, Bool, Control, Cost, Feed, Int, IntoTerm, Op, Precision, Program, Real, Scalar, Search,
+    Stmt, Table, TableId, Term, Value, VarId, Variable,
 };
 
 pub struct Builder {
@@ -397,6 +397,13 @@ impl<'p, T: Scalar> List<'p, T> {
     pub fn set(self, index: impl IntoTerm<'p, u32>, term: impl IntoTerm<'p, T>) {
         let (index, value) = (index.into_term(self.builder).value, term.into_term(self.builder).value);
         self.builder.push(Stmt::Store { array: self.id, index, value });
+    }
+}
+
+impl<'p> List<'p, f64> {
+    /// Of `count` elements from `first` on, how far on is the least. Among equals `minor` decides, and then the order.
+    pub fn least(self, minor: Self, first: Int<'p>, count: Int<'p>, most: u32) -> Int<'p> {
+        self.builder.read(Op::Least(Search { keys: [self.id, minor.id], most }, first.value, count.value))
     }
 }
 

@@ -1,6 +1,6 @@
 //! How much work a block can be.
 
-use super::{Op, Stmt};
+use super::{Op, Search, Stmt};
 
 /// An upper bound on what one run of a block takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,9 @@ impl Cost {
                         turns: turn.turns.saturating_mul(most + 1),
                     }
                 }
+                Stmt::Let(_, Op::Least(Search { most, .. }, ..)) => {
+                    Self { operations: Search::OPERATIONS * u64::from(*most), turns: u64::from(*most) + 1 }
+                }
                 // It searches for the value's bin.
                 Stmt::Tally { .. } => Self { operations: 40, turns: 8 },
                 _ => Self { operations: 1, turns: 0 },
@@ -39,6 +42,7 @@ impl Cost {
             Stmt::Repeat { most, body, .. } | Stmt::While { most, body, .. } => {
                 u64::from(turns.min(*most)).saturating_mul(within(body))
             }
+            Stmt::Let(_, Op::Least(search, ..)) => Search::OPERATIONS * u64::from(turns.min(search.most)),
             _ => Self::of(std::slice::from_ref(stmt)).operations,
         };
         block.iter().map(each).fold(0, u64::saturating_add)

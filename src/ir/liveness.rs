@@ -109,6 +109,7 @@ impl Liveness {
         match op {
             Op::Get(variable) => work.push(Item::Variable(variable.0 as usize)),
             Op::Load(array, _) => work.push(Item::Array(array.0 as usize)),
+            Op::Least(search, ..) => work.extend(search.keys.map(|array| Item::Array(array.0 as usize))),
             Op::Lookup(table, _) => self.tables[table.0 as usize] = true,
             _ => {}
         }

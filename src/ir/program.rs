@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 /// The width of the floating-point numbers that replicas compute with.
@@ -238,6 +239,8 @@ pub enum Op {
     Given(u32),
     Get(VarId),
     Load(ArrayId, Value),
+    /// Of so many elements from this one on, how far on is the first with the least keys.
+    Least(Search, Value, Value),
     Lookup(TableId, Value),
     Unary(Unary, Value),
     Binary(Binary, Value, Value),
@@ -245,6 +248,20 @@ pub enum Op {
     MulAdd(Value, Value, Value),
     /// The second if the first is true, else the third. Of any type.
     Select(Value, Value, Value),
+}
+
+/// What an [`Op::Least`] looks through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Search {
+    /// Reals, and of one length. The second decides among equals of the first.
+    pub keys: [ArrayId; 2],
+    /// Its count is at most this, which is the same in all searches of these keys.
+    pub most: u32,
+}
+
+impl Search {
+    /// For each element.
+    pub const OPERATIONS: u64 = 8;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -350,6 +367,7 @@ impl Op {
         match self {
             Self::Constant(_) | Self::ReplicaLow | Self::ReplicaHigh | Self::Given(_) | Self::Get(_) => self,
             Self::Load(array, index) => Self::Load(array, f(index)),
+            Self::Least(search, first, count) => Self::Least(search, f(first), f(count)),
             Self::Lookup(table, index) => Self::Lookup(table, f(index)),
             Self::Unary(op, a) => Self::Unary(op, f(a)),
             Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
@@ -376,6 +394,19 @@ impl Program {
     /// Outputs first, then row after row.
     pub fn cells(&self) -> usize {
         self.outputs as usize + self.rows as usize * self.series as usize
+    }
+
+    pub fn searches(&self) -> IndexSet<Search> {
+        let (mut searches, mut blocks) = (IndexSet::new(), vec![&self.init, &self.pass, &self.finish]);
+        while let Some(block) = blocks.pop() {
+            for stmt in block {
+                if let Stmt::Let(_, Op::Least(search, ..)) = *stmt {
+                    searches.insert(search);
+                }
+                blocks.extend(stmt.blocks());
+            }
+        }
+        searches
     }
 
     /// The cell that holds this part of a tally's digest.

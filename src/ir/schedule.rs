@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::graph::Graph;
 use super::liveness::Liveness;
 use super::order::Locality;
-use super::{ArrayId, Block, Control, Op, Program, Stmt, TableId, Value, VarId, placement};
+use super::{ArrayId, Block, Control, Op, Program, Search, Stmt, TableId, Value, VarId, placement};
 
 pub fn schedule(graph: &Graph, mut program: Program) -> Program {
     let live = Liveness::of(graph, &program);
@@ -79,6 +79,9 @@ impl Numbers {
         match op {
             Op::Get(variable) => Op::Get(self.variable(variable)),
             Op::Load(array, index) => Op::Load(self.array(array), index),
+            Op::Least(search, first, count) => {
+                Op::Least(Search { keys: search.keys.map(|array| self.array(array)), ..search }, first, count)
+            }
             Op::Lookup(table, index) => Op::Lookup(TableId(self.tables[table.0 as usize]), index),
             _ => op,
         }

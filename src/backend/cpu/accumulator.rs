@@ -6,9 +6,10 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
 
-use super::code::{Mask, first_lanes, source};
+use super::code::{Mask, first_lanes, row, source};
 use super::float::Float;
 
 /// A closure over vectors of one type, which is sure to be inlined.
@@ -34,8 +35,8 @@ pub const fn has_spares<S: Simd>() -> bool {
 }
 
 pub struct Accumulator<'a, S: Simd, F, const WIDTH: usize> {
-    simd: S,
-    vectors: [S::u32s; WIDTH],
+    pub simd: S,
+    pub vectors: [S::u32s; WIDTH],
     spares: [[S::u32s; WIDTH]; source::SPARES.len()],
     pub rows: &'a mut [u32],
     float: PhantomData<F>,
@@ -61,11 +62,32 @@ impl<'a, S: Simd, F: Float, const WIDTH: usize> Accumulator<'a, S, F, WIDTH> {
         }
     }
 
-    /// Replaces every register, so that none is live across the call that came before.
+    /// Lets a function that is not inlined work on the accumulator as a row. No register lasts through that call.
     #[inline(always)]
-    pub fn reload(&mut self, row: u32) {
-        self.load(Operand::<{ source::ROW }>(row.into()));
+    pub fn lend(&mut self, work: impl FnOnce(&mut [F::Word])) {
+        self.write(row::LENT, self.vectors);
+        work(cast_slice_mut(&mut self.rows[Self::place(row::LENT)]));
+        self.load(Operand::<{ source::ROW }>(row::LENT.into()));
         self.spares = [self.vectors; _];
+    }
+
+    /// From the first of these words on.
+    #[inline(always)]
+    pub fn load_words(&mut self, words: &[u32]) {
+        let words = &words[..WIDTH * Self::WORDS];
+        for k in 0..WIDTH {
+            self.vectors[k] = S::u32s::from_slice(self.simd, &words[k * Self::WORDS..][..Self::WORDS]);
+        }
+    }
+
+    /// Stores these lanes from the first of these words on, and leaves the others alone.
+    #[inline(always)]
+    pub fn assign_words(&self, words: &mut [u32], lanes: Mask) {
+        let words = &mut words[..WIDTH * Self::WORDS];
+        for k in 0..WIDTH {
+            let words = &mut words[k * Self::WORDS..][..Self::WORDS];
+            self.blend(lanes, k, self.vectors[k], S::u32s::from_slice(self.simd, words)).store_slice(words);
+        }
     }
 
     #[inline(always)]
@@ -80,14 +102,8 @@ impl<'a, S: Simd, F: Float, const WIDTH: usize> Accumulator<'a, S, F, WIDTH> {
     /// Stores these lanes, and leaves the rest of the row alone.
     #[inline(always)]
     pub fn assign(&mut self, row: u32, lanes: Mask) {
-        if lanes == Self::ALL {
-            return self.write(row, self.vectors);
-        }
-        let mut merged = self.vectors;
-        for k in 0..WIDTH {
-            merged[k] = self.blend(lanes, k, merged[k], self.read(Operand::<{ source::ROW }>(row.into()), k));
-        }
-        self.write(row, merged);
+        self.keep(lanes, Operand::<{ source::ROW }>(row.into()));
+        self.write(row, self.vectors);
     }
 
     /// Keeps these lanes, and takes a in the others.
@@ -203,9 +219,14 @@ impl<'a, S: Simd, F: Float, const WIDTH: usize> Accumulator<'a, S, F, WIDTH> {
     /// Vector `k` of a row that has x in these lanes.
     #[inline(always)]
     fn blend(&self, lanes: Mask, k: usize, x: S::u32s, other: S::u32s) -> S::u32s {
-        let mask = <F::Reals<S> as SimdBase<S>>::Mask::from_bitmask(self.simd, (lanes >> (k * Self::LANES)) as u64);
-        mask.select(x.bitcast::<F::Reals<S>>(), other.bitcast()).bitcast()
+        lanes_of::<S, F>(self.simd, lanes, k).select(x.bitcast::<F::Reals<S>>(), other.bitcast()).bitcast()
     }
+}
+
+/// Those of these lanes that lie in vector `k` of a row.
+#[inline(always)]
+pub fn lanes_of<S: Simd, F: Float>(simd: S, lanes: Mask, k: usize) -> <Reals<S, F> as SimdBase<S>>::Mask {
+    SimdMask::from_bitmask(simd, (lanes >> (k * Reals::<S, F>::LEN)) as u64)
 }
 
 pub type Reals<S, F> = <F as Float>::Reals<S>;

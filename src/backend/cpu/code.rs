@@ -12,8 +12,8 @@ pub type Mask = u128;
 
 /// The rows that have the same place in every program.
 pub mod row {
-    /// Where loads from arrays and tables are assembled. No `Store` names it.
-    pub const GATHERED: u32 = 0;
+    /// Where the accumulator lies while memory is used. No `Store` names it.
+    pub const LENT: u32 = 0;
     pub const REPLICA_LOW: u32 = 1;
     pub const REPLICA_HIGH: u32 = 2;
     /// The row of results that the last pass recorded into.
@@ -65,7 +65,7 @@ pub enum Code {
     Load,
     /// a becomes x.
     Store,
-    /// Row a becomes x in the lanes of flag c.
+    /// Row a becomes x in the lanes of flag c. In the others x becomes row a.
     Assign,
 
     // Reals: x with a.
@@ -147,15 +147,21 @@ pub enum Code {
     /// Flag c becomes flag a xor flag b.
     FlagXor,
 
-    // In the lanes of flag c, at the indices in x, which are also in row a.
+    /// Aims the next instructions at the indices in x, which are also in row a, in the lanes of flag c. They index
+    /// arrays of d elements.
+    Address,
+    /// The same for tables.
+    AddressTable,
     /// An element of array d.
     Gather,
     /// An element of table d.
     Lookup,
-    /// Puts row b into array d, and leaves x undefined.
+    /// How far on the least is, among x elements of search d.
+    Least,
+    /// Puts x into array d.
     Scatter,
 
-    /// Logs x, which is also row a, in the lanes of flag c, as observations of tally d. Leaves x undefined.
+    /// Logs x in the lanes of flag c, as observations of tally d.
     Tally,
 
     // Control, where c is the flag of the lanes that run a block, and d a place in the code.
@@ -180,7 +186,7 @@ impl Code {
     }
 
     pub fn uses_memory(self) -> bool {
-        matches!(self, Self::Gather | Self::Lookup | Self::Scatter | Self::Tally)
+        matches!(self, Self::Gather | Self::Lookup | Self::Least | Self::Scatter | Self::Tally)
     }
 
     pub fn opens_loop(self) -> bool {

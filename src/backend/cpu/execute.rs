@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use fearless_simd::prelude::*;
 
 use super::accumulator::{Accumulator, Ints, Operand, Reals, has_spares, on};
-use super::code::{Code, Instruction, Mask, row, source};
+use super::code::{Code, Instruction, Mask, source};
 use super::float::Float;
-use super::memory::{Lanes, Memory};
+use super::memory::Memory;
 
 /// A block that is being run. Few instructions need any of this, so it is kept out of the registers.
 pub struct Block<'a, 'm, F: Float> {
@@ -151,10 +151,13 @@ impl<'m, S: Simd, F: Float, const WIDTH: usize> Interpreter<'_, '_, 'm, S, F, WI
             FlagSelect => self.select_flag(i),
             FlagXor => flags[i.c as usize] = flags[i.a as usize] ^ flags[i.b as usize],
 
-            Gather => self.use_memory(i, Memory::gather),
-            Lookup => self.use_memory(i, Memory::look_up),
-            Scatter => self.use_memory(i, Memory::scatter),
-            Tally => self.use_memory(i, Memory::log),
+            Address => self.address(i, false),
+            AddressTable => self.address(i, true),
+            Gather => self.gather(i.d),
+            Lookup => self.look_up(i.d),
+            Least => self.least(i.d),
+            Scatter => self.scatter(i.d),
+            Tally => x.lend(|row| self.block.memory.log(i.d, flags[i.c as usize], row)),
 
             If => self.branch(i, 0),
             Else => self.branch(i, Mask::MAX),
@@ -173,11 +176,50 @@ impl<'m, S: Simd, F: Float, const WIDTH: usize> Interpreter<'_, '_, 'm, S, F, WI
     }
 
     #[inline(always)]
-    fn use_memory(&mut self, i: &Instruction, access: impl Fn(&mut Memory<'m, F>, &Instruction, &mut [u32], Lanes)) {
-        let mask = self.flags[i.c as usize];
-        let shared = self.x.shared(i.a as u32, mask);
-        access(self.block.memory, i, self.x.rows, Lanes { mask, shared });
-        self.x.reload(row::GATHERED);
+    fn address(&mut self, i: &Instruction, is_table: bool) {
+        let (x, mask, extent) = (&self.x, self.flags[i.c as usize], self.block.memory.extent(i.d, is_table));
+        match x.shared(i.a as u32, mask) {
+            Some(index) => self.block.memory.addresses.share(mask, index, extent),
+            None => self.block.memory.addresses.list(x.simd, mask, x.vectors, extent),
+        }
+    }
+
+    #[inline(always)]
+    fn gather(&mut self, array: u32) {
+        match self.block.memory.addresses.shared {
+            Some(place) => self.x.load_words(self.block.memory.words_from(array, place)),
+            None => self.assemble(|memory, row| memory.gather(array, row)),
+        }
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, table: u32) {
+        match self.block.memory.addresses.shared {
+            Some(place) => self.x.load(Operand::<{ source::CONSTANT }>(self.block.memory.element(table, place))),
+            None => self.assemble(|memory, row| memory.look_up(table, row)),
+        }
+    }
+
+    /// The lanes that read nothing get 0: an integer left behind would be a subnormal real, which is slow.
+    #[inline(always)]
+    fn assemble(&mut self, read: impl FnOnce(&mut Memory<'m, F>, &mut [F::Word])) {
+        self.x.load(Operand::<{ source::CONSTANT }>(0));
+        self.x.lend(|row| read(self.block.memory, row));
+    }
+
+    #[inline(always)]
+    fn least(&mut self, search: u32) {
+        let simd = self.x.simd;
+        self.x.lend(|row| self.block.memory.least(simd, search, row));
+    }
+
+    #[inline(always)]
+    fn scatter(&mut self, array: u32) {
+        let memory = &mut *self.block.memory;
+        match (memory.addresses.shared, memory.addresses.mask) {
+            (Some(place), mask) => self.x.assign_words(memory.words_from(array, place), mask),
+            (None, _) => self.x.lend(|row| memory.scatter(array, row)),
+        }
     }
 
     #[inline(always)]

@@ -18,6 +18,12 @@ pub trait Float: stats::Real + Pod + Send + Sync {
     fn to_int<S: Simd>(reals: S::u32s) -> S::u32s;
     fn to_real<S: Simd>(ints: S::u32s) -> S::u32s;
 
+    #[inline(always)]
+    fn lane_numbers<S: Simd>(simd: S) -> S::u32s {
+        let words = size_of::<Self>() / size_of::<u32>();
+        S::u32s::from_fn(simd, |word| if word % words == 0 { (word / words) as u32 } else { 0 })
+    }
+
     fn int(word: Self::Word) -> u32 {
         word.into() as u32
     }

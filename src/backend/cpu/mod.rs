@@ -6,6 +6,7 @@
 //! another, so results do not depend on which replicas shared a machine.
 
 mod accumulator;
+mod addresses;
 mod chunk;
 mod code;
 mod compiler;
@@ -16,6 +17,7 @@ mod ledger;
 mod machine;
 mod memory;
 mod observations;
+mod search;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -4,7 +4,7 @@
 use std::iter::zip;
 
 use super::rank::Rank;
-use super::records::{Record, Records};
+use super::records::{Column, Record, Records};
 use crate::ir::{Bool, Builder, Int, List, Real};
 
 /// Up to this capacity a search is the faster.
@@ -102,6 +102,11 @@ impl<'p> Heap<'p> {
         let builder = last.builder();
         if self.capacity == 2 {
             return builder.constant(0);
+        }
+        if let Some([Column::Many(major), Column::Many(minor)]) =
+            self.rank.keys().map(|keys| keys.map(|key| self.rest.0[key]))
+        {
+            return major.least(minor, copy * (self.capacity - 1), last + 1, self.capacity - 1);
         }
         let [place, found] = ["place", "found"].map(|name| builder.local(name, 0));
         let best = Vec::from_iter(self.read(copy, place.get()).into_iter().map(|field| builder.local("best", field)));

@@ -32,6 +32,15 @@ impl<'p> Rank<'p> {
         Some(ticket.to_real())
     }
 
+    /// Two fields that give the order, the second among equals of the first, if there are such.
+    pub fn keys(self) -> Option<[usize; 2]> {
+        match self {
+            Self::Keys(&[key]) => Some([key, key]),
+            Self::Keys(keys) => keys.try_into().ok(),
+            Self::Time { arrivals, .. } => arrivals.is_none().then_some([0, 1]),
+        }
+    }
+
     pub fn precedes(self, a: &[Real<'p>], b: &[Real<'p>]) -> Bool<'p> {
         match self {
             Self::Keys(keys) => {

@@ -15,11 +15,22 @@ pub struct Emitter {
     precision: Precision,
     /// What the accumulator equals, in the lanes that run the current block.
     held: Place,
+    /// What the latest `Address` was given, if that still holds.
+    addressed: Option<Address>,
+}
+
+/// One element of any array, or of any table, of this length.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Address {
+    pub code: Code,
+    pub mask: Place,
+    pub index: Place,
+    pub len: u32,
 }
 
 impl Emitter {
     pub fn new(fixed: Size, precision: Precision) -> Self {
-        Self { drafts: Vec::new(), size: fixed, precision, held: Place::Nowhere }
+        Self { drafts: Vec::new(), size: fixed, precision, held: Place::Nowhere, addressed: None }
     }
 
     pub fn finish(self) -> (Vec<Draft>, Size) {
@@ -38,14 +49,14 @@ impl Emitter {
 
     /// Adds an instruction that may jump, and returns its position.
     pub fn control(&mut self, draft: Draft) -> usize {
-        self.held = Place::Nowhere;
+        (self.held, self.addressed) = (Place::Nowhere, None);
         self.drafts.push(draft);
         self.drafts.len() - 1
     }
 
     /// Aims a jump at the next instruction.
     pub fn land(&mut self, jump: usize) {
-        self.held = Place::Nowhere;
+        (self.held, self.addressed) = (Place::Nowhere, None);
         self.drafts[jump].d = Place::Constant(self.drafts.len() as u64);
     }
 
@@ -72,7 +83,7 @@ impl Emitter {
             return self.select_flag(mask, from, to, to);
         }
         self.run(from, Draft { c: mask, ..Draft::with(Code::Assign, to) });
-        self.held = to;
+        self.note_written(to);
     }
 
     pub fn unary(&mut self, op: Unary, x: Place) -> Place {
@@ -167,31 +178,39 @@ impl Emitter {
         self.run(x, Draft { a, c: result, ..Draft::new(code) });
     }
 
+    fn address(&mut self, address @ Address { code, mask, index, len }: Address) {
+        if self.addressed != Some(address) {
+            let a = if let Place::Constant(_) = index { self.duplicate(index) } else { index };
+            self.run(a, Draft { a, c: mask, d: Place::Constant(len.into()), ..Draft::new(code) });
+            self.addressed = Some(address);
+        }
+    }
+
     /// Reads an array or a table, in which a truth is the integer 0 or 1.
-    pub fn gather(&mut self, code: Code, mask: Place, source: u32, index: Place, ty: Type) -> Place {
-        let a = self.in_row(index);
-        let element = self.apply(a, Draft { a, c: mask, d: Place::Constant(source.into()), ..Draft::new(code) });
+    pub fn gather(&mut self, code: Code, source: u32, address: Address, ty: Type) -> Place {
+        self.address(address);
+        let element = self.apply(self.held, Draft::on(code, source));
         if ty == Type::Bool { self.test(Code::IntEqual, element, Place::Constant(1)) } else { element }
     }
 
-    pub fn scatter(&mut self, mask: Place, array: u32, index: Place, value: Place) {
-        let (a, b) = (self.in_row(index), self.in_row(value));
-        self.run(a, Draft { code: Code::Scatter, a, b, c: mask, d: Place::Constant(array.into()) });
-        self.held = Place::Nowhere;
+    pub fn least(&mut self, search: u32, first: Address, count: Place) -> Place {
+        self.address(first);
+        self.apply(count, Draft::on(Code::Least, search))
+    }
+
+    pub fn scatter(&mut self, array: u32, address: Address, value: Place) {
+        self.address(address);
+        let value = self.as_number(value);
+        self.run(value, Draft::on(Code::Scatter, array));
     }
 
     pub fn tally(&mut self, mask: Place, tally: u32, value: Place) {
-        let a = self.in_row(value);
-        self.run(a, Draft { a, c: mask, d: Place::Constant(tally.into()), ..Draft::new(Code::Tally) });
-        self.held = Place::Nowhere;
+        let value = self.as_number(value);
+        self.run(value, Draft { c: mask, ..Draft::on(Code::Tally, tally) });
     }
 
-    fn in_row(&mut self, place: Place) -> Place {
-        match place {
-            Place::Flag(_) => self.select(place, Place::Constant(1), Place::Constant(0)),
-            Place::Constant(_) => self.duplicate(place),
-            _ => place,
-        }
+    fn as_number(&mut self, place: Place) -> Place {
+        if let Place::Flag(_) = place { self.select(place, Place::Constant(1), Place::Constant(0)) } else { place }
     }
 
     /// Whether `one` is cheaper to have in the accumulator than `other`.
@@ -230,8 +249,13 @@ impl Emitter {
     }
 
     fn store(&mut self, to: Place) {
-        self.held = to;
+        self.note_written(to);
         self.drafts.push(Draft::with(Code::Store, to));
+    }
+
+    fn note_written(&mut self, row: Place) {
+        self.held = row;
+        self.addressed.take_if(|address| address.index == row);
     }
 }
 

@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::code::{Code, Instruction, flag, row};
-use crate::ir::{Feed, Precision, Program, Table, Type, VarId};
+use crate::ir::{Feed, Precision, Program, Search, Table, Type, VarId};
 
 /// Past so many, the elements of a refillable table are looked up.
 const MOST_REFILLABLE_ROWS: usize = 64;
@@ -34,6 +34,7 @@ pub struct Compiled {
     pub tables: Vec<Vec<u64>>,
     /// The length of each array. None is zero.
     pub arrays: Vec<usize>,
+    pub searches: Vec<Search>,
 }
 
 /// A number of rows and of flags.
@@ -104,6 +105,7 @@ pub fn compile(program: &Program, has_spares: bool, is_refillable: bool) -> Comp
         feed: program.feed.clone(),
         tables: tables(program),
         arrays: arrays.collect(),
+        searches: program.searches().into_iter().collect(),
     }
 }
 
@@ -161,6 +163,11 @@ impl Draft {
 
     fn with(code: Code, a: Place) -> Self {
         Self { a, ..Self::new(code) }
+    }
+
+    /// For the array, table, search or tally of this number.
+    fn on(code: Code, number: u32) -> Self {
+        Self { d: Place::Constant(number.into()), ..Self::new(code) }
     }
 }
 

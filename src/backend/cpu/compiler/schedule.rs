@@ -138,7 +138,7 @@ impl Scheduler<'_> {
         }
         match op {
             // What these read may change, so they stay where they are. A constant costs nothing.
-            Op::Get(_) | Op::Load(..) | Op::Constant(_) => self.compute(value),
+            Op::Get(_) | Op::Load(..) | Op::Least(..) | Op::Constant(_) => self.compute(value),
             _ => self.postpone(value, op),
         }
     }

@@ -33,7 +33,7 @@ impl Merits {
                     }
                 }
             };
-            let takes_spares = !(draft.code.uses_memory() || matches!(draft.code, Code::Assign | Code::Count));
+            let takes_spares = !matches!(draft.code, Code::Address | Code::AddressTable | Code::Assign | Code::Count);
             add(&[draft.a, draft.b], if takes_spares { weight } else { f64::NEG_INFINITY });
             add(&[draft.c], f64::NEG_INFINITY);
             match draft.code {

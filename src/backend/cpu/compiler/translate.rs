@@ -1,16 +1,19 @@
 //! Steps to instructions: variables, and control flow under masks.
 
-use super::emitter::{Emitter, FALSE, TRUE};
+use indexmap::IndexSet;
+
+use super::emitter::{Address, Emitter, FALSE, TRUE};
 use super::lifetimes::{Birth, Lifetimes};
 use super::schedule::{Step, Twist};
 use super::{Draft, Frame, Place, Size, Stage, real_bits, table_bits};
 use crate::backend::cpu::code::{Code, flag, row};
-use crate::ir::{Binary, Constant, Op, Precision, Program, Type, Unary, Value, VarId, status};
+use crate::ir::{ArrayId, Binary, Constant, Op, Precision, Program, Search, Type, Unary, Value, VarId, status};
 
 /// Also returns how many rows and flags the drafts name.
 pub fn translate(program: &Program, frame: &Frame, stage: Stage, steps: &[Step]) -> (Vec<Draft>, Size) {
     let mut translator = Translator {
         program,
+        searches: program.searches(),
         lifetimes: Lifetimes::of(program, steps),
         out: Emitter::new(frame.size, program.precision),
         values: vec![Binding::default(); program.types.len()],
@@ -34,6 +37,7 @@ pub fn translate(program: &Program, frame: &Frame, stage: Stage, steps: &[Step])
 
 struct Translator<'a> {
     program: &'a Program,
+    searches: IndexSet<Search>,
     lifetimes: Lifetimes,
     out: Emitter,
     values: Vec<Binding>,
@@ -102,12 +106,17 @@ impl Translator<'_> {
         self.values[value.0 as usize].place
     }
 
+    fn element(&self, array: ArrayId, index: Value) -> Address {
+        let len = self.program.arrays[array.0 as usize].len.max(1);
+        Address { code: Code::Address, mask: self.mask, index: self.place(index), len }
+    }
+
     fn step(&mut self, step: Step, now: usize) {
         match step {
             Step::Let(value, op, twist) => self.values[value.0 as usize] = self.bind(value, op, twist, now),
             Step::Set(variable, value) => self.set(variable, value, now),
             Step::Store { array, index, value } => {
-                self.out.scatter(self.mask, array.0, self.place(index), self.place(value));
+                self.out.scatter(array.0, self.element(array, index), self.place(value));
             }
             Step::Output(index, value) => self.record(index, value),
             Step::Record(series, value) => {
@@ -159,7 +168,11 @@ impl Translator<'_> {
                 if is_borrowed { self.out.duplicate(place) } else { place }
             }
             (Op::Load(array, index), _) => {
-                self.out.gather(Code::Gather, self.mask, array.0, self.place(index), type_of(value))
+                self.out.gather(Code::Gather, array.0, self.element(array, index), type_of(value))
+            }
+            (Op::Least(search, first, count), _) => {
+                let number = self.searches.get_index_of(&search).expect("the program has it") as u32;
+                self.out.least(number, self.element(search.keys[0], first), self.place(count))
             }
             (Op::Lookup(table, index), _) => {
                 match (self.place(index), self.refillable.as_ref().filter(|_| table.0 == 0)) {
@@ -169,7 +182,11 @@ impl Translator<'_> {
                     (Place::Constant(index), Some(rows)) if index < rows.len() as u64 => {
                         Place::Row(rows.start + index as u32)
                     }
-                    (index, _) => self.out.gather(Code::Lookup, self.mask, table.0, index, type_of(value)),
+                    (index, _) => {
+                        let len = self.program.tables[table.0 as usize].len().max(1) as u32;
+                        let address = Address { code: Code::AddressTable, mask: self.mask, index, len };
+                        self.out.gather(Code::Lookup, table.0, address, type_of(value))
+                    }
                 }
             }
             (Op::Unary(op, a), _) => self.out.unary(op, self.place(a)),

@@ -1,6 +1,6 @@
 //! All of a shader but the program's blocks: its declarations, and the functions that the runner calls.
 
-use super::{Lines, Symbols, braced, ops};
+use super::{Lines, Symbols, braced, ops, search};
 use crate::backend::gpu::columns::{Columns, Saved};
 use crate::backend::gpu::dispatch::Receipt;
 use crate::backend::gpu::{shader, tallies};
@@ -27,7 +27,8 @@ pub fn text(
         braced("fn pause()", pause(symbols)),
         braced("fn resume()", resume(symbols)),
     ];
-    let generated = parts.map(|lines| lines.join("\n")).join("\n\n");
+    let searches = program.searches().into_iter().map(|search| search::function(symbols, search));
+    let generated = Vec::from_iter(parts.into_iter().chain(searches).map(|lines| lines.join("\n"))).join("\n\n");
     format!("{enable}{generated}\n\n{}\n{}{}", include_str!("runner.wgsl"), reals.join("\n"), counting(program))
 }
 

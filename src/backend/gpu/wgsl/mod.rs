@@ -5,6 +5,7 @@ mod hardware;
 mod names;
 mod ops;
 mod rolling;
+mod search;
 mod statements;
 mod symbols;
 

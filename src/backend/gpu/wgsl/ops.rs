@@ -1,6 +1,6 @@
 //! One operation as a WGSL expression.
 
-use super::Symbols;
+use super::{Symbols, search};
 use crate::backend::gpu::columns::words;
 use crate::ir::{ArrayId, Binary, Constant, Op, Precision, Rough, Table, TableId, Type, Unary, Value};
 
@@ -99,6 +99,7 @@ impl<'a> Values<'a> {
             Op::Given(column) => self.symbols.load_given(column),
             Op::Get(variable) => self.symbols.get(variable),
             Op::Load(array, index) => self.symbols.load_element(array, &self.index(array, index)),
+            Op::Least(search, ..) => format!("{}({a}, {b})", search::name(search)),
             Op::Lookup(table, index) => self.lookup(table, index),
             Op::Unary(op, _) => unary(op, &a, precision),
             Op::Binary(op @ (Binary::ShiftLeft | Binary::ShiftRight), _, places) => {

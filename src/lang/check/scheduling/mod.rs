@@ -84,6 +84,7 @@ impl Checker<'_> {
         let Cutter { mut blocks, resumptions, watches, .. } = cutter;
         let layout = Layout::of(&blocks, processes.len());
         let remembered = memory::assign_columns(code, &mut blocks, &layout, own_locals)?;
+        blocks.iter_mut().for_each(|block| scheduler.remember(&remembered, &mut block.statements));
 
         for (lines, resource) in lines.iter().zip(&self.resources) {
             model

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 use super::code::{Code, FAR, Operand, Store, Term, Variable};
 use crate::lang::check::value::Uses;
@@ -243,6 +244,16 @@ impl<'c> Scheduler<'c> {
         })
     }
 
+    /// Stores those of the remembered locals that these statements may set, after them.
+    pub fn remember(&self, remembered: &[Variable<'c>], statements: &mut Vec<Statement>) {
+        let set =
+            FxHashSet::from_iter(statements.iter().flat_map(Statement::with_inner).flat_map(Statement::own_locals));
+        let columns = remembered.iter().zip(COLUMNS.len()..).filter(|(local, _)| set.contains(&local.number));
+        let store =
+            |(local, column): (&Variable<'c>, _)| self.table.set_field(self.running.slot.get(), column, local.get());
+        statements.extend(self.code.block(|| columns.for_each(store)));
+    }
+
     /// The handler that runs one process up to its next wait. `remembered` are the locals that last beyond that, and
     /// `body` runs from the label on.
     pub fn run(&self, remembered: &[Variable<'c>], has_offers: bool, body: impl FnOnce()) -> Handler {
@@ -257,7 +268,6 @@ impl<'c> Scheduler<'c> {
             let span = code.span.get();
             body();
             code.span.set(span);
-            columns().for_each(|(local, column)| self.table.set_field(slot.get(), column, local.get()));
             self.table.set_field(slot.get(), LABEL, next.get());
             self.table.set_field(slot.get(), TICKET, self.draw_ticket());
             let fixed = self.fixed_delays.take().into_iter().map(|(label, delay)| (next.get().eq(label), delay));
