@@ -38,7 +38,7 @@ pub struct Accumulator<'a, S: Simd, F, const WIDTH: usize> {
     pub simd: S,
     pub vectors: [S::u32s; WIDTH],
     spares: [[S::u32s; WIDTH]; source::SPARES.len()],
-    pub rows: &'a mut [u32],
+    rows: &'a mut [u32],
     float: PhantomData<F>,
 }
 
@@ -62,13 +62,24 @@ impl<'a, S: Simd, F: Float, const WIDTH: usize> Accumulator<'a, S, F, WIDTH> {
         }
     }
 
-    /// Lets a function that is not inlined work on the accumulator as a row. No register lasts through that call.
+    /// Lets a function that is not inlined work on the accumulator as a row.
     #[inline(always)]
     pub fn lend(&mut self, work: impl FnOnce(&mut [F::Word])) {
         self.write(row::LENT, self.vectors);
-        work(cast_slice_mut(&mut self.rows[Self::place(row::LENT)]));
-        self.load(Operand::<{ source::ROW }>(row::LENT.into()));
+        work(self.words(row::LENT));
+        self.reset(Operand::<{ source::ROW }>(row::LENT.into()));
+    }
+
+    /// Replaces every register, so that none is live across the call that came before.
+    #[inline(always)]
+    pub fn reset<const A: u16>(&mut self, a: Operand<A>) {
+        self.load(a);
         self.spares = [self.vectors; _];
+    }
+
+    #[inline(always)]
+    pub fn words(&mut self, row: u32) -> &mut [F::Word] {
+        cast_slice_mut(&mut self.rows[Self::place(row)])
     }
 
     /// From the first of these words on.

@@ -67,6 +67,8 @@ pub enum Code {
     Store,
     /// Row a becomes x in the lanes of flag c. In the others x becomes row a.
     Assign,
+    /// Loads a, and assigns it to row d.
+    Move,
 
     // Reals: x with a.
     Add,
@@ -158,7 +160,7 @@ pub enum Code {
     Lookup,
     /// How far on the least is, among x elements of search d.
     Least,
-    /// Puts x into array d.
+    /// Puts row b into array d, and leaves x undefined.
     Scatter,
 
     /// Logs x in the lanes of flag c, as observations of tally d.

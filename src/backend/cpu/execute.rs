@@ -93,6 +93,10 @@ impl<'m, S: Simd, F: Float, const WIDTH: usize> Interpreter<'_, '_, 'm, S, F, WI
             Load(a) => x.load(a),
             Store(a) => x.store(a),
             Assign => x.assign(i.a as u32, flags[i.c as usize]),
+            Move(a) => {
+                x.load(a);
+                x.assign(i.d, flags[i.c as usize])
+            },
 
             Add(a) => x.binary(a, on!(Reals<S, F>, |x, a| x + a)),
             Sub(a) => x.binary(a, on!(Reals<S, F>, |x, a| x - a)),
@@ -156,7 +160,7 @@ impl<'m, S: Simd, F: Float, const WIDTH: usize> Interpreter<'_, '_, 'm, S, F, WI
             Gather => self.gather(i.d),
             Lookup => self.look_up(i.d),
             Least => self.least(i.d),
-            Scatter => self.scatter(i.d),
+            Scatter => self.scatter(i.d, i.b),
             Tally => x.lend(|row| self.block.memory.log(i.d, flags[i.c as usize], row)),
 
             If => self.branch(i, 0),
@@ -214,11 +218,14 @@ impl<'m, S: Simd, F: Float, const WIDTH: usize> Interpreter<'_, '_, 'm, S, F, WI
     }
 
     #[inline(always)]
-    fn scatter(&mut self, array: u32) {
+    fn scatter(&mut self, array: u32, row: u64) {
         let memory = &mut *self.block.memory;
-        match (memory.addresses.shared, memory.addresses.mask) {
-            (Some(place), mask) => self.x.assign_words(memory.words_from(array, place), mask),
-            (None, _) => self.x.lend(|row| memory.scatter(array, row)),
+        if let (Some(place), mask) = (memory.addresses.shared, memory.addresses.mask) {
+            self.x.load(Operand::<{ source::ROW }>(row));
+            self.x.assign_words(memory.words_from(array, place), mask);
+        } else {
+            memory.scatter(array, self.x.words(row as u32));
+            self.x.reset(Operand::<{ source::CONSTANT }>(0));
         }
     }
 

@@ -70,7 +70,7 @@ impl<'a, F: Float> Memory<'a, F> {
     }
 
     #[inline(never)]
-    pub fn scatter(&mut self, array: u32, row: &mut [F::Word]) {
+    pub fn scatter(&mut self, array: u32, row: &[F::Word]) {
         let array = &mut self.arrays[array as usize][..];
         self.addresses.visit(|lane, place| array[place] = row[lane]);
     }

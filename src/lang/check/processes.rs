@@ -183,27 +183,20 @@ impl<'a> Checker<'a> {
 
     pub(super) fn wait(&mut self, written: &Expr<'a>, span: Span) -> Result<Vec<Step>> {
         self.require_process("wait", span)?;
-        let mut stores = Vec::new();
-        let delay = self.delay_of("a wait", written, &mut stores)?;
+        let delay = self.delay_of("a wait", written)?;
         if delay.facts().is_truth {
             let advice = format!("write `wait until {}`", self.sources.snippet(written.span));
             return Err(Diagnostic::new("`wait` takes a length of time, but this is a condition")
                 .at(written.span)
                 .help(advice));
         }
-        Ok(Step::each(assign(stores)).into_iter().chain([Step::Wait(delay, span)]).collect())
+        Ok(vec![Step::Wait(delay, span)])
     }
 
-    /// A length of time. One that is fixed for the replica stays as it is written, which keeps all its digits.
-    pub(super) fn delay_of(
-        &mut self,
-        what: &str,
-        written: &Expr<'a>,
-        stores: &mut Vec<(Place, ExprId)>,
-    ) -> Result<Scalar> {
+    /// A length of time.
+    pub(super) fn delay_of(&mut self, what: &str, written: &Expr<'a>) -> Result<Scalar> {
         let delay = self.ruled(Context::HANDLER, what, "0 or more", |delay| delay >= 0.0, written)?;
-        let delay = self.graph.scalar(delay);
-        Ok(if delay.is_fixed() { delay } else { self.keep(delay, written.span, stores) })
+        Ok(self.graph.scalar(delay))
     }
 
     pub(super) fn wait_until(&mut self, written: &Expr<'a>, span: Span) -> Result<Vec<Step>> {

@@ -163,11 +163,12 @@ impl<'a> Checker<'a> {
             let value = self.any_number(Context::HANDLER, "a priority", written)?;
             priority = self.keep(self.graph.scalar(value), written.span, &mut stores);
         }
-        let patience = written
-            .patience
-            .as_ref()
-            .map(|it| self.delay_of("the time after `within`", it, &mut stores))
-            .transpose()?;
+        let mut patience = None;
+        if let Some(written) = &written.patience {
+            let value = self.delay_of("the time after `within`", written)?;
+            // One that is fixed for the replica stays as it is written, which keeps all its digits.
+            patience = Some(if value.is_fixed() { value } else { self.keep(value, written.span, &mut stores) });
+        }
         let capacities = self.resources[resource].elements.iter().map(|element| element.capacity.constant());
         let most = capacities.map(|capacity| capacity.unwrap_or(f64::INFINITY)).fold(0.0, f64::max);
         if patience.is_none()

@@ -53,6 +53,17 @@ impl Step {
         steps.iter().map(depth).max().unwrap_or(0)
     }
 
+    pub fn any_waits_until(steps: &[Self]) -> bool {
+        steps.iter().any(|step| match step {
+            Self::If { branches, otherwise } => {
+                branches.iter().map(|(_, body)| body).chain([otherwise]).any(|body| Self::any_waits_until(body))
+            }
+            Self::While { body, .. } => Self::any_waits_until(body),
+            Self::Use(usage) => Self::any_waits_until(&usage.body) || Self::any_waits_until(&usage.otherwise),
+            _ => matches!(step, Self::WaitUntil(..)),
+        })
+    }
+
     fn is_plain(&self) -> bool {
         matches!(self, Self::Do(_))
     }

@@ -79,7 +79,9 @@ impl<'p> Container<'p> {
             }
             _ => None,
         };
-        let is_searched = || capacity <= MOST_SEARCHED && !draws_for_each(model, index);
+        // Where marks are being counted, a capacity says nothing of how many records there will be.
+        let most_searched = if settings.variant.high_water { 4 * MOST_SEARCHED } else { MOST_SEARCHED };
+        let is_searched = || capacity <= most_searched && !draws_for_each(model, index);
         let column = |part: &str| Column::new(builder, &format!("{name}_{part}"), copies);
         let heads =
             (rank.is_none() && capacity > 1 && declared.discipline != Discipline::Index).then(|| column("head"));

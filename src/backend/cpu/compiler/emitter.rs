@@ -82,7 +82,8 @@ impl Emitter {
         if let Place::Flag(_) = from {
             return self.select_flag(mask, from, to, to);
         }
-        self.run(from, Draft { c: mask, ..Draft::with(Code::Assign, to) });
+        let moved = Draft { d: to, ..Draft::with(Code::Move, from) };
+        self.drafts.push(Draft { c: mask, ..if from == self.held { Draft::with(Code::Assign, to) } else { moved } });
         self.note_written(to);
     }
 
@@ -180,7 +181,7 @@ impl Emitter {
 
     fn address(&mut self, address @ Address { code, mask, index, len }: Address) {
         if self.addressed != Some(address) {
-            let a = if let Place::Constant(_) = index { self.duplicate(index) } else { index };
+            let a = self.in_row(index);
             self.run(a, Draft { a, c: mask, d: Place::Constant(len.into()), ..Draft::new(code) });
             self.addressed = Some(address);
         }
@@ -201,12 +202,18 @@ impl Emitter {
     pub fn scatter(&mut self, array: u32, address: Address, value: Place) {
         self.address(address);
         let value = self.as_number(value);
-        self.run(value, Draft::on(Code::Scatter, array));
+        let b = self.in_row(value);
+        self.drafts.push(Draft { b, ..Draft::on(Code::Scatter, array) });
+        self.held = Place::Nowhere;
     }
 
     pub fn tally(&mut self, mask: Place, tally: u32, value: Place) {
         let value = self.as_number(value);
         self.run(value, Draft { c: mask, ..Draft::on(Code::Tally, tally) });
+    }
+
+    fn in_row(&mut self, place: Place) -> Place {
+        if let Place::Constant(_) = place { self.duplicate(place) } else { place }
     }
 
     fn as_number(&mut self, place: Place) -> Place {

@@ -33,9 +33,10 @@ impl Merits {
                     }
                 }
             };
-            let takes_spares = !matches!(draft.code, Code::Address | Code::AddressTable | Code::Assign | Code::Count);
+            let takes_spares =
+                !matches!(draft.code, Code::Address | Code::AddressTable | Code::Scatter | Code::Assign | Code::Count);
             add(&[draft.a, draft.b], if takes_spares { weight } else { f64::NEG_INFINITY });
-            add(&[draft.c], f64::NEG_INFINITY);
+            add(&[draft.c, draft.d], f64::NEG_INFINITY);
             match draft.code {
                 code if code.opens_loop() => weight *= TURNS,
                 code if code.closes_loop() => weight /= TURNS,

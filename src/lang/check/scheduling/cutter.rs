@@ -8,6 +8,7 @@ use super::conditions::Watch;
 use super::flowing::Flowing;
 use super::lines::{Lines, Request};
 use super::scheduler::Scheduler;
+use super::services::{Service, Services};
 use crate::lang::check::processes::Process;
 use crate::lang::check::steps::{Step, Use};
 use crate::lang::model::{Act, ExprId, Resumption};
@@ -19,6 +20,7 @@ pub struct Cutter<'c> {
     scheduler: &'c Scheduler<'c>,
     resources: &'c [Lines<'c>],
     flowing: &'c Flowing<'c>,
+    services: &'c Services<'c>,
     sources: &'c Sources,
     pub blocks: Vec<Block>,
     pub resumptions: BTreeMap<usize, Resumption>,
@@ -51,6 +53,7 @@ impl<'c> Cutter<'c> {
         scheduler: &'c Scheduler<'c>,
         resources: &'c [Lines<'c>],
         flowing: &'c Flowing<'c>,
+        services: &'c Services<'c>,
         sources: &'c Sources,
         processes: usize,
     ) -> Self {
@@ -62,6 +65,7 @@ impl<'c> Cutter<'c> {
             scheduler,
             resources,
             flowing,
+            services,
             sources,
             blocks,
             resumptions,
@@ -202,6 +206,7 @@ impl<'c> Cutter<'c> {
     fn wait(&mut self, delay: Term<'c>, span: Span) {
         let [over] = self.new_blocks();
         self.code.span.set(span);
+        let delay = self.code.keep(delay);
         self.code.require(delay.ge(0), "a wait is negative");
         self.scheduler.log(Act::Wait, -1.0, delay);
         self.scheduler.set_timer(over, delay, false);
@@ -234,6 +239,8 @@ impl<'c> Cutter<'c> {
         let (choice, is_set) = (code.term(usage.choice), usage.lines[0] >= resource.len());
         code.span.set(usage.span);
         let (line, request) = (code.pick(usage.lines.iter().copied(), choice), self.request(usage));
+        let service =
+            self.services.time_of(usage).filter(|_| !is_set).map(|(delay, span)| (self.services.draw(delay), span));
         let found = is_set.then(|| code.local(self.lowest_free(usage, request.units)));
         let element = found.map_or(line, Variable::get);
         self.branch(if is_set { element.ge(0) } else { resource.is_free(element, request.units) }, takes, joins);
@@ -255,7 +262,11 @@ impl<'c> Cutter<'c> {
         self.unless_paused(granted);
         self.go_on_at(inside);
         usage.position.inspect(|&position| code.local_at(position).set(self.position_of(usage, element)));
-        self.steps(&usage.body);
+        if let Some((delay, span)) = service {
+            self.wait(delay, span);
+            self.services.add(Service { granted, over: self.current, delay, span });
+        }
+        self.steps(&usage.body[usize::from(service.is_some())..]);
         self.is_exiting.set(0);
         self.go_on_at(release);
         code.span.set(usage.span);

@@ -99,6 +99,11 @@ impl<'c> Lines<'c> {
         self.resource.elements.iter().all(|element| element.capacity.is_fixed())
     }
 
+    /// Whether a line moves only when a unit is given back.
+    pub fn is_plain(&self) -> bool {
+        self.needed.is_none() && self.has_fixed_capacity()
+    }
+
     /// Whether a newcomer may take so many units at once.
     pub fn is_free(&self, element: Term<'c>, units: Term<'c>) -> Term<'c> {
         self.waiting.get(element).eq(0) & (self.busy.get(element) + units).le(self.capacity(element))
@@ -130,7 +135,7 @@ impl<'c> Lines<'c> {
         self.busy.increase(element, -units);
         self.holders.inspect(|holders| _ = holders.withdraw(element, claim));
         self.code.when(self.waiting.get(element).gt(0), || {
-            if self.needed.is_none() && self.has_fixed_capacity() {
+            if self.is_plain() {
                 return self.grant(element, self.first_in_line(element));
             }
             self.serve(element, self.code.keep(self.capacity(element)));
@@ -142,7 +147,7 @@ impl<'c> Lines<'c> {
     /// capacity changes between events.
     pub fn handlers(&self, flows: bool) -> Vec<Handler> {
         let code = self.code;
-        if self.needed.is_none() && self.has_fixed_capacity() {
+        if self.is_plain() {
             return Vec::new();
         }
         code.span.set(self.resource.span);

@@ -11,6 +11,7 @@ mod flowing;
 mod lines;
 mod memory;
 mod scheduler;
+mod services;
 mod thresholds;
 
 use std::cell::{Cell, RefCell};
@@ -22,6 +23,7 @@ use self::cutter::Cutter;
 use self::flowing::Flowing;
 use self::lines::Lines;
 use self::scheduler::{Needs, Scheduler};
+use self::services::Services;
 use super::Checker;
 use super::graph::Graph;
 use super::processes::Declared;
@@ -79,7 +81,9 @@ impl Checker<'_> {
         let lines =
             Vec::from_iter(self.resources.iter().zip(first_lines).map(|(it, first)| Lines::new(&scheduler, it, first)));
 
-        let mut cutter = Cutter::new(&scheduler, &lines, &flowing, self.sources, processes.len());
+        let has_watches = processes.iter().any(|process| Step::any_waits_until(&process.steps));
+        let services = Services::new(&scheduler, !has_watches && lines.iter().all(Lines::is_plain));
+        let mut cutter = Cutter::new(&scheduler, &lines, &flowing, &services, self.sources, processes.len());
         processes.iter().enumerate().for_each(|(number, process)| cutter.process(number, process));
         let Cutter { mut blocks, resumptions, watches, .. } = cutter;
         let layout = Layout::of(&blocks, processes.len());
@@ -97,12 +101,15 @@ impl Checker<'_> {
         code.span.set(span);
         let resumed = code.state("resumed", 0.0);
         model.processes.runner = Some((span, resumed.number));
-        model.handlers.push(scheduler.run(&remembered, !watches.is_empty(), || {
+        let stretch = || {
             resumed.set(scheduler.running.label.get());
             scheduler.offer.ticket.set(FAR);
             watches.iter().for_each(|watch| watch.withdraw_offers());
             layout.write(code, &mut blocks, scheduler.running.label);
-        }));
+        };
+        model
+            .handlers
+            .push(scheduler.run(&remembered, !watches.is_empty(), stretch, || services.begin_next(&remembered)));
         let is_endless = |length| matches!(code.graph.borrow().node(length).expr, Expr::Number(f64::INFINITY));
         if !lines.is_empty() && model.time.as_ref().is_some_and(|axis| is_endless(axis.length)) {
             model.handlers.push(scheduler.find_deadlock(code.any(lines.iter().map(Lines::has_waiting))));

@@ -177,7 +177,7 @@ impl<'c> Scheduler<'c> {
     /// Even one that has just passed.
     pub fn cancel_deadline(&self, slot: Term<'c>) {
         let handle = self.handle(slot, true);
-        self.code.when(self.timers.withdraw(0, handle).lt(0), || _ = self.ready.withdraw(0, handle));
+        [self.timers, self.ready].into_iter().for_each(|store| _ = store.withdraw(0, handle));
     }
 
     pub fn note_granted(&self, slot: Term<'c>, element: Term<'c>) {
@@ -254,26 +254,64 @@ impl<'c> Scheduler<'c> {
         statements.extend(self.code.block(|| columns.for_each(store)));
     }
 
-    /// The handler that runs one process up to its next wait. `remembered` are the locals that last beyond that, and
-    /// `body` runs from the label on.
-    pub fn run(&self, remembered: &[Variable<'c>], has_offers: bool, body: impl FnOnce()) -> Handler {
-        let (code, Running { slot, next, timer, delay, .. }) = (self.code, &self.running);
-        let columns = || remembered.iter().zip(COLUMNS.len()..);
+    /// Loads one of the running process's locals, if that is among the `remembered`.
+    pub fn recall(&self, remembered: &[Variable<'c>], local: Term<'c>) {
+        let number = self.code.graph.borrow().local(local.scalar);
+        let found = remembered.iter().zip(COLUMNS.len()..).find(|(local, _)| Some(local.number) == number);
+        found.inspect(|&(local, column)| local.set(self.column(self.running.slot.get(), column)));
+    }
+
+    /// The handler that runs one process up to its next wait. `remembered` are the locals that last beyond that,
+    /// `stretch` runs from the label on, and `after` once the process is suspended.
+    pub fn run(
+        &self,
+        remembered: &[Variable<'c>],
+        has_offers: bool,
+        stretch: impl FnOnce(),
+        after: impl FnOnce(),
+    ) -> Handler {
+        let (code, columns) = (self.code, || remembered.iter().zip(COLUMNS.len()..));
         code.containers.borrow_mut()[self.table.number].fields.extend(columns().map(|_| "remembered".to_owned()));
         let has_offer = if has_offers { self.offer.ticket.get().lt(FAR) } else { code.term(false) };
         let handler = code.whenever(has_offer | self.ready.len().gt(0) | self.spawned.len().gt(0), || {
             self.choose_next(has_offer, remembered.len());
-            columns().for_each(|(local, column)| local.set(self.column(slot.get(), column)));
-            [next, timer, delay].into_iter().for_each(|local| local.set(-1.0));
-            let span = code.span.get();
-            body();
-            code.span.set(span);
-            self.table.set_field(slot.get(), LABEL, next.get());
-            self.table.set_field(slot.get(), TICKET, self.draw_ticket());
-            let fixed = self.fixed_delays.take().into_iter().map(|(label, delay)| (next.get().eq(label), delay));
-            code.when(timer.get().ge(0), || self.timers.schedule(code.first_of(fixed, delay.get()), timer.get()));
+            columns().for_each(|(local, column)| local.set(self.column(self.running.slot.get(), column)));
+            self.up_to_wait(stretch);
+            after();
         });
         Handler { is_internal: false, ..handler }
+    }
+
+    /// Runs statements that suspend or finish the running process, and then notes that in the table and the timers.
+    pub fn up_to_wait(&self, statements: impl FnOnce()) {
+        let (code, span, Running { slot, next, timer, delay, .. }) = (self.code, self.code.span.get(), &self.running);
+        [next, timer, delay].into_iter().for_each(|local| local.set(-1.0));
+        statements();
+        code.span.set(span);
+        self.table.set_field(slot.get(), LABEL, next.get());
+        self.table.set_field(slot.get(), TICKET, self.draw_ticket());
+        let fixed = self.fixed_delays.take().into_iter().map(|(label, delay)| (next.get().eq(label), delay));
+        code.when(timer.get().ge(0), || self.timers.schedule(code.first_of(fixed, delay.get()), timer.get()));
+    }
+
+    /// If any process is ready, sets the slot and the label to those of the first, and goes on.
+    pub fn with_first_ready(&self, then: impl FnOnce()) {
+        self.code.when(self.ready.len().gt(0), || {
+            let [_, _, handle] = self.ready.record(0, 0);
+            self.turn_to(self.code.keep(handle));
+            then();
+        });
+    }
+
+    pub fn take_first_ready(&self) -> Term<'c> {
+        let [_, _, handle] = self.ready.pop(0);
+        handle
+    }
+
+    fn turn_to(&self, handle: Term<'c>) {
+        let (Running { slot, label, .. }, (own, gives_up)) = (&self.running, self.split(handle));
+        slot.set(own);
+        label.set(self.column(slot.get(), LABEL) + gives_up);
     }
 
     /// Sets the slot and the label.
@@ -283,13 +321,8 @@ impl<'c> Scheduler<'c> {
         let is_offered = has_offer & (!is_ready | gives_up.gt(0) | self.offer.ticket.get().lt(ticket));
         let go_on = || {
             let handle = code.local(self.handle(self.offer.slot.get(), false));
-            code.when(!is_offered, || {
-                let [_, _, first] = self.ready.pop(0);
-                handle.set(first);
-            });
-            let (own, gives_up) = self.split(handle.get());
-            slot.set(own);
-            label.set(self.column(slot.get(), LABEL) + gives_up);
+            code.when(!is_offered, || handle.set(self.take_first_ready()));
+            self.turn_to(handle.get());
         };
         let begin = || {
             self.spawned.pop_into(0, &[&[*label], &arguments[..]].concat());
