@@ -1,8 +1,10 @@
 //! How much of each derivative is rounding.
 
+use rustc_hash::FxHashSet;
+
 use super::{System, Vector};
 use crate::ir::Real;
-use crate::lang::model::{Expr, ExprId};
+use crate::lang::model::{Binary, Expr, ExprId, Unary};
 use crate::lower::expr::{Evaluator, Uses};
 
 /// Stages and dense output magnify the rounding of the derivatives by up to so much.
@@ -42,7 +44,66 @@ impl<'p> System<'p> {
             // In an unstable step what is passed on outgrows even the errors, and would let the step pass.
             if all.is(own) { own } else { all.is_finite().select(all.min(own + sizes[slot]), own) }
         };
-        (0..sizes.len()).map(rounding).collect()
+        let mut roundings: Vector = (0..sizes.len()).map(rounding).collect();
+
+        // The rounding of opposed offsets goes down the whole cascade that they fill, but never back up to feed on itself.
+        let mut inherited = vec![None; sizes.len()];
+        for (depth, tier) in self.cascade_from_offsets().iter().enumerate() {
+            let derivatives = Vec::from_iter(tier.iter().map(|&slot| self.derivatives[slot]));
+            let felt = point.magnitudes_given(&derivatives, grain, |slot| Some(sizes[slot] + inherited[slot]?));
+            for (&slot, felt) in tier.iter().zip(felt) {
+                let excess = if depth == 0 { DENSE_ROUNDINGS * felt } else { (felt - own[slot]).abs() };
+                let moved = excess.is_finite().select(sensitivity[slot] * excess, 0.0);
+                inherited[slot] = Some(moved);
+                if depth > 0 {
+                    roundings[slot] = roundings[slot] + 2.0 * roundoff * moved;
+                }
+            }
+        }
+        roundings
+    }
+
+    /// The slots whose derivatives have opposed offsets, then those that use them, and so on. Each is in one tier at most.
+    fn cascade_from_offsets(&self) -> Vec<Vec<usize>> {
+        let (scope, opposed) = (self.scope, self.parts_with_opposed_offsets());
+        let (mut tier, rest): (Vec<_>, Vec<_>) =
+            (0..self.derivatives.len()).partition(|&slot| opposed.contains(&self.derivatives[slot]));
+        let mut users = vec![Vec::new(); self.derivatives.len()];
+        for user in rest.into_iter().filter(|_| !tier.is_empty()) {
+            let parts = scope.parts_using([self.derivatives[user]], Uses::CONTINUOUS);
+            parts.into_iter().filter_map(|id| scope.slot_of(id)).for_each(|slot| users[slot].push(user));
+        }
+        let (mut tiers, mut seen) = (Vec::new(), FxHashSet::default());
+        while !tier.is_empty() {
+            let next = tier.iter().flat_map(|&slot| &users[slot]).copied().filter(|&user| seen.insert(user)).collect();
+            tiers.push(std::mem::replace(&mut tier, next));
+        }
+        tiers
+    }
+
+    /// The parts of the derivatives with a sum of two terms that are not 0 where the states are, as `1 - exp(-x)` is.
+    /// Its rounding does not shrink with the states, and may be all that there is of one that starts from 0.
+    fn parts_with_opposed_offsets(&self) -> FxHashSet<ExprId> {
+        let model = self.scope.model;
+        let (mut vanishing, mut found) = (FxHashSet::from_iter([ExprId::ZERO]), FxHashSet::default());
+        for id in self.scope.parts_using(self.derivatives.iter().copied(), Uses::CONTINUOUS) {
+            let (expr, vanishes) = (&model[id].expr, |id| vanishing.contains(&id));
+            let is_opposed =
+                matches!(*expr, Expr::Binary(Binary::Add | Binary::Sub, a, b) if !vanishes(a) && !vanishes(b));
+            if is_opposed || model.operands(expr).iter().any(|operand| found.contains(operand)) {
+                found.insert(id);
+            }
+            let is_vanishing = match *expr {
+                Expr::State(_) => true,
+                Expr::Unary(Unary::Exp | Unary::Cos | Unary::Cosh, _) => false,
+                Expr::Unary(_, a) | Expr::Binary(Binary::Div | Binary::Pow, a, _) => vanishes(a),
+                Expr::Binary(Binary::Mul, a, b) => vanishes(a) || vanishes(b),
+                Expr::Binary(_, a, b) | Expr::If(_, a, b) => vanishes(a) && vanishes(b),
+                _ => false,
+            };
+            vanishing.extend(is_vanishing.then_some(id));
+        }
+        found
     }
 
     /// By slot, how far each derivative jumps between two points, at comparisons whose sides differ there by no more than
