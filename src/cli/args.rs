@@ -90,8 +90,8 @@ pub enum Command {
 
     /// Print an SBML model in Grapeshot's language
     #[command(after_help = "Examples:
-  grapeshot import model.xml > model.shot
-  grapeshot run model.xml --with 'time 0 to 100'")]
+  grapeshot import enzyme.xml > enzyme.shot
+  grapeshot run enzyme.xml --with 'time 0 to 60'")]
     Import {
         /// An SBML file of Level 2 or 3
         file: PathBuf,

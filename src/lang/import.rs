@@ -1,11 +1,18 @@
 //! Models that come from SBML.
 
+use std::path::Path;
+
 use super::source::{Origin, Sources, Span};
 use super::syntax::Tree;
 use super::{Bundle, Diagnostic, ModelError, Result, limits, with_deep_stack};
 use crate::sbml;
 
 impl Bundle {
+    /// Whether a file of this name is taken for SBML.
+    pub(crate) fn is_sbml(path: impl AsRef<Path>) -> bool {
+        path.as_ref().extension().is_some_and(|own| own.eq_ignore_ascii_case("xml") || own.eq_ignore_ascii_case("sbml"))
+    }
+
     /// The model in an SBML document, which is translated but not yet checked.
     pub(crate) fn from_sbml(file_name: &str, document: &str) -> Result<Self, ModelError> {
         let mut sources = Sources::default();

@@ -33,8 +33,6 @@ pub use diagnostic::ModelError;
 pub use model::Model;
 use source::{Origin, Sources};
 
-use crate::sbml;
-
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// Room for the deepest nesting that the limits allow, whatever stack the caller has. Only what is used is committed.
@@ -58,7 +56,7 @@ impl Model {
     /// # Errors
     /// The first mistake in the text or in the overrides.
     pub fn parse(file_name: &str, text: &str, overrides: &Overrides) -> Result<Model, ModelError> {
-        if sbml::is_named(file_name) {
+        if Bundle::is_sbml(file_name) {
             return Bundle::from_sbml(file_name, text)?.parse(overrides);
         }
         Self::read(Sources::default(), file_name, text, overrides)
@@ -74,7 +72,7 @@ impl Model {
         let options =
             [(Origin::With, &overrides.with), (Origin::Set, &overrides.set), (Origin::Change, &overrides.changes)];
         let options = options.iter().flat_map(|&(origin, texts)| texts.iter().map(move |text| (origin, &**text)));
-        let origin = if sbml::is_named(file_name) { Origin::Imported } else { Origin::File };
+        let origin = if Bundle::is_sbml(file_name) { Origin::Imported } else { Origin::File };
         for (origin, text) in [(origin, text)].into_iter().chain(options) {
             let name = origin.flag().unwrap_or(file_name);
             if text.len() > limits::TEXT.most {

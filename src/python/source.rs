@@ -13,7 +13,7 @@ use super::errors::ModelError;
 use super::report::samples_dict;
 use super::request::Keywords;
 use super::supervise::{simply, supervise};
-use crate::{Bundle, Error, Family, Model, Overrides, Part, Precision, Shard, sbml};
+use crate::{Bundle, Error, Family, Model, Overrides, Part, Precision, Shard};
 
 type Files<'py> = Vec<(OsString, Bound<'py, PyBytes>)>;
 
@@ -37,7 +37,7 @@ impl Source {
 
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        Self::of(py, || match sbml::is_named(&path) {
+        Self::of(py, || match Bundle::is_sbml(&path) {
             true => Bundle::import(path),
             false => Ok(Model::load(path, &Overrides::default())?.bundle()?),
         })
@@ -45,7 +45,7 @@ impl Source {
 
     #[staticmethod]
     fn parse(py: Python, file_name: &str, text: &str) -> PyResult<Self> {
-        Self::of(py, || match sbml::is_named(file_name) {
+        Self::of(py, || match Bundle::is_sbml(file_name) {
             true => Ok(Bundle::from_sbml(file_name, text)?),
             false => Ok(Model::parse(file_name, text, &Overrides::default())?.bundle()?),
         })

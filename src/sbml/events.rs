@@ -18,7 +18,9 @@ pub fn write(text: &mut Text, model: &Model, dependence: &Dependence, names: &mu
         *setters.entry(assignment.state.as_str()).or_default() += 1;
     }
     let order = Order::of(&model.events);
-    let mut writer = Writer { text, model, dependence, names, setters, order };
+    let sizes = FxHashSet::from_iter(model.diluted.iter().map(|(_, compartment)| compartment.as_str()));
+    let sizes = sizes.into_iter().map(|size| (size, states_in(model, &Math::name(size)))).collect();
+    let mut writer = Writer { text, model, dependence, names, setters, sizes, order };
     let mut plans = Vec::from_iter(model.events.iter().map(|event| writer.plan(event)));
 
     if model.events.iter().any(|event| event.fires_at_start) {
@@ -88,6 +90,11 @@ impl Plan<'_> {
         kept.map(|(assignment, _)| assignment.value.to_string()).collect()
     }
 
+    /// How many firings are in its queue, which is a mere count if they keep no values.
+    fn length(&self, queue: &str) -> Math {
+        if self.fields().is_empty() { Math::name(queue) } else { Math::call("len", [Math::name(queue)]) }
+    }
+
     fn heading(&self) -> String {
         let Event { name, label, .. } = self.event;
         if label.is_empty() { format!("Event {name}") } else { format!("Event {name}: {label}") }
@@ -101,6 +108,8 @@ struct Writer<'a> {
     names: &'a mut Names,
     /// For each state, how many events set it.
     setters: FxHashMap<&'a str, usize>,
+    /// For each compartment that may dilute a state, the states that its size depends on.
+    sizes: FxHashMap<&'a str, FxHashSet<&'a str>>,
     order: Order,
 }
 
@@ -141,7 +150,11 @@ impl<'a> Writer<'a> {
         let (Event { name, delay, .. }, fields) = (plan.event, plan.fields());
         let (values, lag) = (plan.kept_values(), delay.clone().unwrap_or(Math::Number(0.0)));
         let mut on_trigger = format!("schedule {} after {lag}", with_fields(name, &values));
-        let mut on_lapse = vec![format!("cancel {name}")];
+        let (mut waiting, mut on_lapse) = (Vec::new(), Vec::new());
+        if delay.is_some() || plan.form == Form::Scheduled {
+            waiting.push(Math::call("pending", [Math::name(name)]));
+            on_lapse.push(format!("cancel {name}"));
+        }
         self.text.heading(plan.heading());
         if plan.form == Form::Queued {
             let due = self.names.derive(name, "_due");
@@ -158,14 +171,16 @@ impl<'a> Writer<'a> {
                 self.text.block(format!("event {}", with_fields(name, &fields)), &[join(&fields)]);
             } else {
                 on_trigger = join(&Vec::from_iter(values.iter().map(String::as_str)));
-                on_lapse.clear();
             }
+            waiting.push(plan.length(&due));
             on_lapse.push(empty);
         }
         let condition = self.condition(plan.event);
         self.text.block(format!("when {condition}"), &[on_trigger]);
         if plan.may_lapse {
-            self.text.block(format!("when {}", condition.not()), &on_lapse);
+            let is_waiting = Math::infix(">", [Math::sum(waiting), Math::Number(0.0)]);
+            let lapses = Math::infix("and", [is_waiting, plan.event.trigger.clone().not()]);
+            self.text.block(format!("when {lapses}"), &on_lapse);
         }
     }
 
@@ -186,14 +201,16 @@ impl<'a> Writer<'a> {
         }
         let [due, rank, next] = ["events_due", "priorities", "chosen"].map(|name| self.names.invent(name));
         let (mut counts, mut priorities, mut arms) = (Vec::new(), Vec::new(), Vec::new());
+        let lowest = self.names.constant("inf", f64::INFINITY).negated();
         for plan in plans {
             let (queue, fields) = (self.names.derive(&plan.event.name, "_due"), plan.fields());
-            let (count, take) = match fields.is_empty() {
-                true => (Math::name(&queue), format!("{queue} -= 1")),
-                false => (Math::call("len", [Math::name(&queue)]), format!("let {} = pop({queue})", fields.join(", "))),
+            let count = plan.length(&queue);
+            let take = match fields.is_empty() {
+                true => format!("{queue} -= 1"),
+                false => format!("let {} = pop({queue})", fields.join(", ")),
             };
             let priority = plan.event.priority.iter().map(Math::to_string).collect::<String>();
-            priorities.push(format!("if {count} > 0 then {priority} else -1 / 0"));
+            priorities.push(format!("if {count} > 0 then {priority} else {lowest}"));
             counts.push(count.to_string());
             arms.push(Vec::from_iter([take].into_iter().chain(self.assignments(plan))));
         }
@@ -223,7 +240,7 @@ impl<'a> Writer<'a> {
         }
         // A change of size leaves the amounts as they are.
         for (species, compartment) in &self.model.diluted {
-            if !states_in(self.model, &Math::name(compartment)).is_disjoint(&assigned) {
+            if !self.sizes[compartment.as_str()].is_disjoint(&assigned) {
                 let before = self.names.derive(compartment, "_old");
                 let remember = format!("let {before} = {compartment}");
                 first.extend((!first.contains(&remember)).then_some(remember));

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::math::{Math, Operator};
 use super::model::Function;
 use super::names::Names;
+use super::operators::{self, only, pair, wrong_count};
 use super::xml::Element;
 use super::{Error, Result};
 
@@ -18,42 +19,6 @@ const MOST_INLINED: usize = 1_000_000;
 
 /// The value that Level 3 prescribes.
 const AVOGADRO: f64 = 6.022_141_79e23;
-
-/// MathML's functions of one number, with ours.
-const FUNCTIONS: [(&str, &str); 18] = [
-    ("abs", "abs"),
-    ("exp", "exp"),
-    ("ln", "log"),
-    ("floor", "floor"),
-    ("ceiling", "ceil"),
-    ("factorial", "factorial"),
-    ("sin", "sin"),
-    ("cos", "cos"),
-    ("tan", "tan"),
-    ("sinh", "sinh"),
-    ("cosh", "cosh"),
-    ("tanh", "tanh"),
-    ("arcsin", "asin"),
-    ("arccos", "acos"),
-    ("arctan", "atan"),
-    ("arcsinh", "asinh"),
-    ("arccosh", "acosh"),
-    ("arctanh", "atanh"),
-];
-
-/// Those that are 1 over one of ours. Their inverses are our inverse of 1 over the argument.
-const RECIPROCALS: [(&str, &str); 6] =
-    [("sec", "cos"), ("csc", "sin"), ("cot", "tan"), ("sech", "cosh"), ("csch", "sinh"), ("coth", "tanh")];
-
-const COMPARISONS: [(&str, &str); 6] =
-    [("eq", "=="), ("neq", "!="), ("lt", "<"), ("leq", "<="), ("gt", ">"), ("geq", ">=")];
-
-/// Whether the imported text may call a built-in function of this name, which a `fn` would hide.
-pub fn is_built_in(name: &str) -> bool {
-    FUNCTIONS.iter().any(|&(_, ours)| ours == name)
-        || ["sqrt", "cbrt", "log2", "log10", "min", "max", "sgn", "delay", "len", "sum", "pop", "choice"]
-            .contains(&name)
-}
 
 /// A function definition.
 #[derive(Clone)]
@@ -155,13 +120,12 @@ impl<'a> MathReader<'a> {
     }
 
     fn constant(&self, element: Element) -> Result<Math> {
-        let built_in = |name, value| if self.names.is_taken(name) { Math::Number(value) } else { Math::name(name) };
-        Ok(match symbol(element) {
+        Ok(match element.symbol() {
             "cn" => number(element)?,
-            "true" => built_in("true", 1.0),
-            "false" => built_in("false", 0.0),
-            "pi" => built_in("pi", PI),
-            "infinity" => built_in("inf", f64::INFINITY),
+            "true" => self.names.constant("true", 1.0),
+            "false" => self.names.constant("false", 0.0),
+            "pi" => self.names.constant("pi", PI),
+            "infinity" => self.names.constant("inf", f64::INFINITY),
             "notanumber" => Math::Number(f64::NAN),
             "exponentiale" => Math::call("exp", [Math::Number(1.0)]),
             "symbols/avogadro" => Math::Number(AVOGADRO),
@@ -202,10 +166,12 @@ impl<'a> MathReader<'a> {
                 _ => operands.push(self.read(child, scope)?),
             }
         }
-        match head.tag() {
+        match head.symbol() {
             "ci" => self.call(head, operands),
             "piecewise" if operands.is_empty() => self.read(head, scope),
-            _ => self.operation(head, operands, qualifier),
+            word @ ("quotient" | "rem") => Ok(Math::call(&self.helper(word), pair(head, operands)?)),
+            "symbols/rateOf" => self.rate_of(head, only(head, operands)?),
+            _ => operators::apply(head, operands, qualifier),
         }
     }
 
@@ -223,45 +189,6 @@ impl<'a> MathReader<'a> {
                 .read(body, &Scope { locals: arguments.into_iter().zip(operands).collect(), is_function: true });
         }
         Ok(Math::call(&name, operands))
-    }
-
-    /// Kept apart from the recursion, whose frames would otherwise be this large.
-    #[inline(never)]
-    fn operation(&mut self, head: Element, mut operands: Vec<Math>, qualifier: Option<Math>) -> Result<Math> {
-        let (word, one) = (symbol(head), || Math::Number(1.0));
-        let find = |table: &[(&str, &'static str)], word| table.iter().find(|row| row.0 == word).map(|row| row.1);
-        let inverse = word.strip_prefix("arc").and_then(|word| find(&RECIPROCALS, word));
-        Ok(match (word, operands.len()) {
-            ("plus", _) => Math::sum(operands),
-            ("times" | "and", 0) => one(),
-            ("or" | "xor", 0) => Math::Number(0.0),
-            ("and" | "or", 1) => operands.remove(0).truth(),
-            ("times", _) => Math::infix("*", operands),
-            ("and", _) => Math::infix("and", operands),
-            ("or", _) => Math::infix("or", operands),
-            ("xor", _) => parity(operands),
-            ("not", _) => only(head, operands)?.not(),
-            ("implies", _) => pair(head, operands).map(|[a, b]| Math::infix("or", [a.not(), b]))?,
-            ("minus", 1) => operands.remove(0).negated(),
-            ("minus", _) => Math::infix("-", pair(head, operands)?),
-            ("divide", _) => Math::infix("/", pair(head, operands)?),
-            ("power", _) => power(pair(head, operands)?),
-            ("root", _) => root(only(head, operands)?, qualifier),
-            ("log", _) => logarithm(only(head, operands)?, qualifier),
-            ("min" | "max", 2..) => Math::call(word, operands),
-            ("min" | "max", _) => only(head, operands)?,
-            ("quotient" | "rem", _) => Math::call(&self.helper(word), pair(head, operands)?),
-            ("symbols/delay", _) => Math::Apply(Operator::Delay, pair(head, operands)?.into()),
-            ("symbols/rateOf", _) => self.rate_of(head, only(head, operands)?)?,
-            _ => match (find(&COMPARISONS, word), find(&FUNCTIONS, word), find(&RECIPROCALS, word), inverse) {
-                (Some(comparison), ..) if operands.len() > 2 => Math::infix(comparison, operands),
-                (Some(comparison), ..) => Math::infix(comparison, pair(head, operands)?),
-                (_, Some(ours), ..) => Math::call(ours, [only(head, operands)?]),
-                (.., Some(ours), _) => one().over(Math::call(ours, [only(head, operands)?])),
-                (.., Some(ours)) => Math::call(&format!("a{ours}"), [one().over(only(head, operands)?)]),
-                _ => return Err(head.error(format!("`{word}` is not an operator in SBML's MathML"))),
-            },
-        })
     }
 
     fn rate_of(&mut self, head: Element, operand: Math) -> Result<Math> {
@@ -287,14 +214,6 @@ impl<'a> MathReader<'a> {
     }
 }
 
-/// Its tag or, for a `<csymbol>`, the end of its URL, as in `symbols/time`.
-pub fn symbol<'a>(element: Element<'a>) -> &'a str {
-    match element.attribute("definitionURL").filter(|_| element.tag() == "csymbol") {
-        Some(url) => url.rsplit_once("sbml.org/sbml/").map_or(url, |(_, end)| end),
-        None => element.tag(),
-    }
-}
-
 fn number(element: Element) -> Result<Math> {
     let (texts, base) = (element.texts(), element.number("base")?.unwrap_or(10.0));
     let parse = |text: &str| match base {
@@ -315,55 +234,6 @@ fn number(element: Element) -> Result<Math> {
         _ => None,
     };
     value.ok_or_else(|| element.error(format!("`{}` is not a number of this `<cn>`'s type", texts.join(" "))))
-}
-
-fn power([base, exponent]: [Math; 2]) -> Math {
-    let is_e = base == Math::call("exp", [Math::Number(1.0)]);
-    if is_e { Math::call("exp", [exponent]) } else { Math::infix("^", [base, exponent]) }
-}
-
-fn root(x: Math, degree: Option<Math>) -> Math {
-    match degree {
-        None | Some(Math::Number(2.0)) => Math::call("sqrt", [x]),
-        Some(Math::Number(3.0)) => Math::call("cbrt", [x]),
-        Some(degree) => power([x, Math::Number(1.0).over(degree)]),
-    }
-}
-
-fn logarithm(x: Math, base: Option<Math>) -> Math {
-    match base {
-        None | Some(Math::Number(10.0)) => Math::call("log10", [x]),
-        Some(Math::Number(2.0)) => Math::call("log2", [x]),
-        Some(base) => Math::call("log", [x]).over(Math::call("log", [base])),
-    }
-}
-
-/// Whether an odd number of them hold.
-fn parity(mut conditions: Vec<Math>) -> Math {
-    match conditions.len() {
-        1 => conditions.remove(0).truth(),
-        count => {
-            let second_half = conditions.split_off(count / 2);
-            Math::infix("!=", [parity(conditions), parity(second_half)])
-        }
-    }
-}
-
-fn exactly<const N: usize>(head: Element, operands: Vec<Math>) -> Result<[Math; N]> {
-    let word = symbol(head).trim_start_matches("symbols/");
-    operands.try_into().map_err(|operands: Vec<_>| wrong_count(head, word, N, operands.len()))
-}
-
-fn only(head: Element, operands: Vec<Math>) -> Result<Math> {
-    exactly(head, operands).map(|[only]| only)
-}
-
-fn pair(head: Element, operands: Vec<Math>) -> Result<[Math; 2]> {
-    exactly(head, operands)
-}
-
-fn wrong_count(head: Element, function: &str, wanted: usize, given: usize) -> Error {
-    head.error(format!("`{function}` takes {wanted} argument{}, not {given}", if wanted == 1 { "" } else { "s" }))
 }
 
 fn empty(element: Element) -> Error {

@@ -9,6 +9,7 @@ mod math;
 mod mathml;
 mod model;
 mod names;
+mod operators;
 mod order;
 mod read;
 mod text;
@@ -17,7 +18,6 @@ mod xml;
 
 use std::fmt::Display;
 use std::ops::Range;
-use std::path::Path;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -38,11 +38,6 @@ impl Error {
     fn help(self, advice: impl Display) -> Self {
         Self { advice: Some(advice.to_string()), ..self }
     }
-}
-
-/// Whether a file of this name is taken for SBML.
-pub fn is_named(path: impl AsRef<Path>) -> bool {
-    path.as_ref().extension().is_some_and(|own| own.eq_ignore_ascii_case("xml") || own.eq_ignore_ascii_case("sbml"))
 }
 
 /// The model in an SBML document, as `.shot` text. The deepest formula that it accepts takes some megabytes of stack.

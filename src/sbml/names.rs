@@ -2,6 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::math::Math;
+
 const RESERVED: [&str; 9] = ["t", "if", "then", "else", "and", "or", "not", "for", "in"];
 
 pub fn is_reserved(id: &str) -> bool {
@@ -23,8 +25,9 @@ impl Names {
         self.taken.insert(name.to_owned());
     }
 
-    pub fn is_taken(&self, name: &str) -> bool {
-        self.taken.contains(name)
+    /// A built-in constant: by its name, unless the file hides that.
+    pub fn constant(&self, name: &str, value: f64) -> Math {
+        if self.taken.contains(name) { Math::Number(value) } else { Math::name(name) }
     }
 
     /// The wanted name, with as many `_` after it as make it new.

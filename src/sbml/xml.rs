@@ -114,6 +114,14 @@ impl<'a> Element<'a> {
         self.0.tag_name().name()
     }
 
+    /// Its tag or, for a `<csymbol>`, the end of its URL, as in `symbols/time`.
+    pub fn symbol(self) -> &'a str {
+        match self.attribute("definitionURL").filter(|_| self.tag() == "csymbol") {
+            Some(url) => url.rsplit_once("sbml.org/sbml/").map_or(url, |(_, end)| end),
+            None => self.tag(),
+        }
+    }
+
     /// Whether the document is of Level 3.
     pub fn is_level_3(self) -> bool {
         Self(self.0.document().root_element()).attribute("level") == Some("3")

@@ -9,7 +9,6 @@ use encoding_rs::UTF_8;
 use super::Error;
 use crate::lang::diagnostic::nearest;
 use crate::lang::{Bundle, Model, Overrides};
-use crate::sbml;
 
 /// A model that is built into the library.
 #[derive(Clone, Copy, Debug)]
@@ -112,7 +111,7 @@ impl Model {
             bundle.files.retain(|path, _| !path.is_file());
             return Ok(bundle.parse(overrides)?);
         }
-        if sbml::is_named(path) {
+        if Bundle::is_sbml(path) {
             return Ok(Bundle::import(path)?.parse(overrides)?);
         }
         let text = fs::read_to_string(path).map_err(|error| unreadable(&name, &error))?;
@@ -135,7 +134,7 @@ impl Bundle {
 
 fn unreadable(name: &str, error: &io::Error) -> Error {
     Error::Input(match error.kind() {
-        ErrorKind::NotFound if sbml::is_named(name) => format!("there is no file `{name}`"),
+        ErrorKind::NotFound if Bundle::is_sbml(name) => format!("there is no file `{name}`"),
         ErrorKind::NotFound => format!("there is no file `{name}`\n  = {}", hint(name)),
         ErrorKind::InvalidData => format!("`{name}` is not UTF-8 text\n  = save it as UTF-8"),
         _ => format!("cannot read `{name}`: {error}"),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use grapeshot::BUILT_IN;
 use serde_json::Value;
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
 use crate::support::{Exit, grapeshot, has_gpu, replicas, run};
 
@@ -14,6 +14,13 @@ const JSON: &str = include_str!("../../docs/json.md");
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A folder with nothing but the manual's SBML file.
+fn readers_folder() -> TempDir {
+    let folder = tempdir().unwrap();
+    fs::copy(in_repository("docs/enzyme.xml"), folder.path().join("enzyme.xml")).unwrap();
+    folder
 }
 
 /// Runs what follows `grapeshot` in an example, which must succeed. Returns what it prints.
@@ -45,13 +52,13 @@ fn are_alike(a: &str, b: &str) -> bool {
     a.len() == b.len() && a.iter().zip(&b).all(is_alike)
 }
 
-/// Does what a page says, in an empty folder. A `shot` block that names a file is added to it, a `text` block is part
+/// Does what a page says, in a new folder. A `shot` block that names a file is added to it, a `text` block is part
 /// of what the last command printed, and the picture `images/ANY-NAME.svg` is `NAME.svg` of the last `--out`.
 /// Returns how many pictures there were. `GRAPESHOT_REDRAW` replaces them.
 fn follow(page: &str) -> usize {
     let page = fs::read_to_string(in_repository(page)).unwrap().replace("\\\n", "");
     let redraws = std::env::var_os("GRAPESHOT_REDRAW").is_some();
-    let folder = tempdir().unwrap();
+    let folder = readers_folder();
     // Once no printed numbers are left to compare, a few replicas will do.
     let mut texts_left = page.matches("```text").count();
     let (mut block, mut printed, mut out, mut pictures) = ("", String::new(), "", 0);
@@ -90,6 +97,11 @@ fn the_walk_through_the_cannon_is_true() {
 }
 
 #[test]
+fn the_way_from_sbml_to_a_ranking_is_true() {
+    assert_eq!(follow("docs/sbml.md"), 2);
+}
+
+#[test]
 fn the_gallery_has_every_built_in_model() {
     assert!(
         BUILT_IN.iter().all(|model| include_str!("../../docs/gallery.md").contains(&format!("[`{}`]", model.name)))
@@ -118,7 +130,7 @@ fn the_commands_in_the_references_succeed() {
 #[test]
 fn each_command_has_examples_in_its_help_that_run_and_options_in_the_manual() {
     let (folder, help) =
-        (tempdir().unwrap(), |command: &str| Exit::of(&mut grapeshot(&format!("{command} --help"))).stdout);
+        (readers_folder(), |command: &str| Exit::of(&mut grapeshot(&format!("{command} --help"))).stdout);
     let overview = help("");
     let listed = overview.lines().skip_while(|&line| line != "Commands:").skip(1);
     let commands = listed.filter_map(|line| line.split_whitespace().next()).take_while(|&command| command != "help");

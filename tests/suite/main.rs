@@ -33,6 +33,7 @@ mod results;
 mod room;
 mod samples;
 mod sampling;
+mod sbml;
 mod shards;
 mod sharpness;
 mod support;

@@ -100,6 +100,12 @@ impl<'s> Parser<'s, '_> {
             let error = Diagnostic::new(format!("the model has no `{}`", name.text)).at(name.span);
             return Err(error.suggest(name.text, known()).help(format!("{rule}: {choices}")));
         };
+        // An imported model has such a param for each initial value.
+        let is_start = |own: &str| matches!(own.strip_prefix(name.text), Some("_0" | "_amount_0"));
+        let advice = match definitions.iter().find(|definition| fits(definition) && is_start(definition.name.text)) {
+            Some(start) => format!("did you mean `{}`?", start.name.text),
+            None => "declare the number that you want to vary as a `param`, and use that here".to_owned(),
+        };
         let Definition { name: declared, meaning } = &mut definitions[index];
         let noun = meaning.noun();
         match meaning {
@@ -107,7 +113,7 @@ impl<'s> Parser<'s, '_> {
             _ => Err(Diagnostic::new(format!("{rule}, but `{}` is {noun}", name.text))
                 .at(name.span)
                 .also(declared.span, "declared here")
-                .help("declare the number that you want to vary as a `param`, and use that here")),
+                .help(advice)),
         }
     }
 }

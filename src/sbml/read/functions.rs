@@ -1,9 +1,11 @@
 //! Function definitions.
 
+use indexmap::IndexSet;
+
 use super::{Reader, valid};
 use crate::sbml::Result;
 use crate::sbml::math::Math;
-use crate::sbml::mathml::{Lambda, Scope, symbol};
+use crate::sbml::mathml::{Lambda, Scope};
 use crate::sbml::model::Function;
 use crate::sbml::xml::Element;
 use crate::sbml::{names, order};
@@ -17,7 +19,7 @@ impl<'a> Reader<'a> {
         if let Some(other) = lambda.filter(|element| element.tag() != "lambda") {
             return Err(other.error("a function's formula is a `<lambda>`"));
         }
-        let (mut arguments, mut body) = (indexmap::IndexSet::new(), None);
+        let (mut arguments, mut body) = (IndexSet::new(), None);
         for child in lambda.into_iter().flat_map(Element::elements) {
             if child.tag() == "bvar" {
                 let argument = child.elements().next().map(|ci| ci.texts().concat()).unwrap_or_default();
@@ -38,7 +40,7 @@ impl<'a> Reader<'a> {
         let lambdas = self.math.lambdas.clone();
         let mut parts = lambdas.values().filter_map(|lambda| lambda.body).flat_map(Element::descendants);
         self.math.inlines =
-            parts.any(|part| matches!(symbol(part), "symbols/time" | "symbols/delay" | "symbols/rateOf"));
+            parts.any(|part| matches!(part.symbol(), "symbols/time" | "symbols/delay" | "symbols/rateOf"));
         if self.math.inlines {
             return Ok(());
         }

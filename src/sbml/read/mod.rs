@@ -8,11 +8,11 @@ mod species;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::math::Math;
-use super::mathml::{self, MathReader};
+use super::mathml::MathReader;
 use super::model::{Model, Role, Section, Variable};
 use super::names::{self, Names};
 use super::xml::Element;
-use super::{Error, Result};
+use super::{Error, Result, operators};
 use species::Species;
 
 pub fn read(root: Element) -> Result<(Model, Names)> {
@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
         }
         for (id, element) in declared {
             let is_function = element.tag() == "functionDefinition";
-            let must_change = names::is_reserved(id) || is_function && mathml::is_built_in(id);
+            let must_change = names::is_reserved(id) || is_function && operators::is_built_in(id);
             let name = if must_change { self.math.names.invent(id) } else { id.to_owned() };
             if is_function {
                 self.declare_function(id, name, element)?;
@@ -194,7 +194,11 @@ fn id_of(element: Element<'_>) -> Result<&str> {
 }
 
 fn valid<'a>(id: &'a str, element: Element) -> Result<&'a str> {
-    if names::is_valid(id) {
+    // Made-up names repeat it.
+    const LONGEST: usize = 1000;
+    if id.len() > LONGEST {
+        return Err(element.error(format!("this id is too long: the limit is {LONGEST} characters")));
+    } else if names::is_valid(id) {
         return Ok(id);
     }
     let error = element.error(format!("`{}` is not a valid id", id.escape_debug()));
