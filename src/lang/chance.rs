@@ -67,6 +67,7 @@ impl Dependence {
             let timing = match handler.trigger {
                 Trigger::Rate(rate) if self.of(rate) == Chance::Zero => continue,
                 Trigger::Rate(_) => Chance::Conditional,
+                Trigger::Leap => continue,
                 Trigger::Start => Chance::None,
                 Trigger::Event { .. } => self.records.max(self.end).decided(),
                 _ => self.most(handler.trigger.nodes()).max(self.end).decided(),

@@ -70,13 +70,13 @@ pub fn lower(model: &Model, settings: &Settings) -> Result<Lowered, ModelError> 
     }
     settings.design.check(model)?;
     let plan = settings.variant.journal.then(|| JournalPlan::of(model));
-    let Extended { model, accumulators, hazards, quiescence } = Extended::new(model, settings);
+    let Extended { model, accumulators, hazards, leaping, quiescence } = Extended::new(model, settings);
     let builder = Builder::new(settings.precision);
 
     builder.begin();
     let scope = Scope::new(&builder, &model, settings, accumulators);
     driver::initialise(&scope);
-    let system = System::new(&scope, hazards);
+    let system = System::new(&scope, hazards, leaping);
     let (rows, executor) = (Rows::new(&system), Executor::new(&system, plan));
     let driver = Driver::start(&executor, &rows, quiescence)?;
     let init = builder.end();

@@ -63,11 +63,13 @@ pub enum Probe {
     AdaptiveDrift,
 }
 
-/// Each includes those before it. Nothing else changes: handlers run at the same times, and noise follows the same paths.
+/// Each includes those before it, but for leaps. Nothing else changes: handlers run at the same times, and noise follows the same paths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finer {
     #[default]
     Nothing,
+    /// Half of each leap of the reactions.
+    Leap,
     /// Half the `dt`, or a tighter `rtol` with the floors that follow it.
     Step,
     Atol,
@@ -76,6 +78,11 @@ pub enum Finer {
 }
 
 impl Finer {
+    /// Leaps and steps are refined apart, so a difference must be known to be the one's or the other's.
+    pub fn halves_leaps(self) -> bool {
+        !matches!(self, Self::Nothing | Self::Step)
+    }
+
     /// The method of the finer run. A fixed step stays, and is taken in two halves.
     pub(crate) fn apply(self, method: Method, decades: u8) -> Method {
         let Method::Adaptive(options) = method else { return method };

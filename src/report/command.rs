@@ -38,7 +38,7 @@ fn study_command(verb: &str, model: &Path, overrides: &Overrides, options: &Opti
 /// The `grapeshot replay` command for one replica of a run, with only the options that bear on it.
 pub(crate) fn replay_command(path: &Path, model: &Model, overrides: &Overrides, run: &Options, replica: u64) -> String {
     let mut command = format!("grapeshot replay {} --replica {replica}", model_word(path));
-    if model.uses_replicas() || model.has_open_step() {
+    if model.uses_replicas() || model.has_open_step() || model.may_leap() {
         command += &format!(" -n {}", run.replicas);
     }
     if run.seed != Options::default().seed {

@@ -43,6 +43,7 @@ pub(super) fn how(results: &Results) -> String {
         None if results.steps > 0 => format!("{} events ", count(results.steps)),
         None => String::new(),
     };
+    let kinetics = results.kinetics.as_ref().map_or(String::new(), |name| format!("under kinetics {name} "));
     let (precision, took) = (precision(results.precision), duration(results.timing.total_s));
     let drawn = if results.draw == Draw::Host { "drawn on the host" } else { "drawn on the GPU" };
     let reasons = &results.reasons;
@@ -52,7 +53,7 @@ pub(super) fn how(results: &Results) -> String {
         choices.into_iter().filter_map(|(choice, why)| Some(format!("\n  {choice}, since {}", why.as_ref()?)));
     let checked = accuracy(&results.accuracy).map_or(String::new(), |found| format!("\n  compared {found}"));
     format!(
-        "seed {}\n{steps}in {precision} on {}: {took}{}{checked}",
+        "seed {}\n{steps}{kinetics}in {precision} on {}: {took}{}{checked}",
         results.seed,
         results.device,
         String::from_iter(choices)

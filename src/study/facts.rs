@@ -81,6 +81,11 @@ impl Model {
         self.has_open_method() && self.has_fixed_step()
     }
 
+    /// Whether its reactions may leap, and then by as much as suits the size of the study.
+    pub(crate) fn may_leap(&self) -> bool {
+        self.leap_level(Refinement { leaps: Some(0), ..Refinement::default() }).is_some()
+    }
+
     /// Whether any part of any of its equations passes the test.
     fn equations_hold(&self, test: impl Fn(&Expr) -> bool) -> bool {
         let derivatives = self.states.iter().filter_map(|state| Some(state.equation?.derivative));
@@ -107,9 +112,14 @@ impl Model {
         self.handlers.is_empty() && self.aggregates.is_empty() && !self.equations_hold(is_rough)
     }
 
-    /// Whether any result depends on the step, the tolerance or the clock's interval.
-    pub(super) fn is_refinable(&self) -> bool {
-        self.integrates() || self.has_fixed_clock()
+    /// Whether any result depends on the step, the tolerance, the leaps or the clock's interval.
+    pub(super) fn is_refinable(&self, refinement: Refinement) -> bool {
+        self.has_steps(refinement) || self.has_fixed_clock()
+    }
+
+    /// Leaps count as steps.
+    pub(super) fn has_steps(&self, refinement: Refinement) -> bool {
+        self.integrates() || self.leap_level(refinement).is_some()
     }
 
     pub(super) fn is_random(&self) -> bool {

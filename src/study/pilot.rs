@@ -39,6 +39,8 @@ pub(super) struct Survey {
     pub measurement: Option<Measurement>,
     /// Likewise, if that is a step.
     pub resolution: Option<Resolution>,
+    /// As the presample shows.
+    pub needs_leaps: bool,
     reservoirs: Vec<Reservoir>,
     pilot: OnceLock<Arc<Pilot>>,
 }
@@ -51,6 +53,7 @@ pub(super) struct Pilot {
     pub reservoirs: Vec<Reservoir>,
     /// The form of the program that they needed.
     pub variant: Variant,
+    pub needs_leaps: bool,
 }
 
 impl Pilot {
@@ -85,10 +88,12 @@ impl Study<'_> {
     pub(super) fn survey(self, refinement: Refinement) -> Result<Survey, Error> {
         self.options.check()?;
         let first = |count: u64| spread_subset(scatter(self.options.replicas, MOST), count as usize);
+        let mut needs_leaps = false;
         let (steps, mut variant, presample, reservoirs) = match known_steps(self.model) {
             Some(steps) => (steps, Variant::default(), Vec::new(), Vec::new()),
             None => {
                 let totals = self.presample(first(FEWEST), refinement)?;
+                needs_leaps = totals.needs_leaps();
                 let outcome = totals.outcome;
                 (outcome.steps as f64 / outcome.replicas as f64, totals.variant, outcome.samples, outcome.reservoirs)
             }
@@ -105,6 +110,7 @@ impl Study<'_> {
             presample,
             measurement: None,
             resolution: None,
+            needs_leaps,
             reservoirs,
             pilot: OnceLock::new(),
         })
@@ -139,9 +145,12 @@ impl Study<'_> {
         let totals = self.sample(&Target::REFERENCE, survey.variant, Replicas::List(rest))?;
         let mut samples = [&survey.presample[..], &totals.outcome.samples].concat();
         samples.sort_by_key(|sample| sample.replica);
-        let mut reservoirs = totals.outcome.reservoirs;
+        let (needs_leaps, mut reservoirs) = (totals.needs_leaps(), totals.outcome.reservoirs);
         reservoirs.iter_mut().zip(&survey.reservoirs).for_each(|(reservoirs, more)| reservoirs.merge(more));
-        Ok(survey.pilot.get_or_init(|| Arc::new(Pilot { samples, reservoirs, variant: totals.variant })).clone())
+        Ok(survey
+            .pilot
+            .get_or_init(|| Arc::new(Pilot { samples, reservoirs, variant: totals.variant, needs_leaps }))
+            .clone())
     }
 }
 

@@ -153,13 +153,13 @@ impl Study<'_> {
         })
     }
 
-    /// Under noise the step decides the path, so it must be the run's own. A tolerance need only be about as tight.
+    /// Under noise or leaps the step decides the path, so it must be the run's own. A tolerance need only be about as tight.
     fn replayed_refinement(self) -> Result<Refinement, Error> {
         let options =
             Options { backend: Some(Backend::Cpu), device: None, draw: None, precision: None, ..self.options.clone() };
         let study = Study { options: &options, ..self };
         let survey = match self.model.has_open_method() {
-            true if self.model.has_open_step() => study.surveyed_plan()?.0,
+            _ if self.model.has_open_step() || self.model.may_leap() => study.surveyed_plan()?.0,
             true => Constraints::default().until_valid(|constraints| study.validated_survey(constraints))?,
             false => return Ok(Refinement::default()),
         };

@@ -101,7 +101,7 @@ impl Study<'_> {
         let pilot = self.pilot(&survey)?;
         let (target, variant, cells) = (&plan.target, pilot.variant, survey.work.cells);
         let comparison = || Comparison::new(model.outputs.len(), cells);
-        let (mut backend, mut step) = (comparison(), model.is_refinable().then(comparison));
+        let (mut backend, mut step) = (comparison(), model.is_refinable(variant.refinement).then(comparison));
         let lowered = self.lowered(Precision::F64, variant)?;
         let (mut blocks, mut failed, mut first_failed) = (Blocks::new(self, &lowered), 0, None);
 

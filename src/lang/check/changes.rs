@@ -124,7 +124,7 @@ impl<'a> Checker<'a> {
             |&time: &ExprId| !matches!(self.graph.node(time).expr, Expr::Number(x) if !is_later(run.offset(x)));
         for handler in &self.model.handlers {
             let may_run = match &handler.trigger {
-                Trigger::Start | Trigger::End => false,
+                Trigger::Start | Trigger::End | Trigger::Leap => false,
                 Trigger::Step | Trigger::Rate(_) => !is_end,
                 Trigger::At(times) => times.iter().any(may_come),
                 Trigger::Every { to, .. } => to.as_ref().is_none_or(may_come),

@@ -9,7 +9,7 @@ use super::context::{Context, require};
 use super::statements::{assign, under};
 use super::value::{Scalar, Uses};
 use crate::lang::model::{
-    Binary, Comparison, Equation, Expr, ExprId, Handler, Kinetics, Place, Reaction, Statement, Trigger, Unary,
+    Binary, Comparison, Equation, Expr, ExprId, Handler, Kinetics, Network, Place, Reaction, Statement, Trigger, Unary,
 };
 use crate::lang::source::Span;
 use crate::lang::syntax::{self, Participant};
@@ -20,7 +20,7 @@ const ROUNDINGS: f64 = 8.0;
 
 /// The reactions so far.
 #[derive(Default)]
-pub(super) struct Network {
+pub(super) struct Declared {
     reactions: Vec<Reaction>,
     /// Each state on a side, with where it first stands.
     species: BTreeMap<usize, Span>,
@@ -73,7 +73,7 @@ impl<'a> Checker<'a> {
 
     /// Comes after all equations and handlers.
     pub(super) fn apply_kinetics(&mut self) -> Result<()> {
-        let Network { reactions, species } = std::mem::take(&mut self.network);
+        let Declared { reactions, species } = std::mem::take(&mut self.network);
         for (&state, &span) in &species {
             let state = &self.model.states[state];
             if let Some(equation) = state.equation {
@@ -83,17 +83,39 @@ impl<'a> Checker<'a> {
                     .help("leave it off the sides; a rate may still use it"));
             }
         }
-        if self.kinetics() == Kinetics::Ode {
+        let Some(span) = reactions.first().map(|first| first.span) else { return Ok(()) };
+        let kinetics = self.kinetics_on_clock()?;
+        if kinetics == Kinetics::Ode {
             self.add_rate_equations(&reactions);
-        } else if let Some(first) = reactions.first() {
+        } else {
             let body = species.keys().flat_map(|&state| self.require_whole(state)).collect();
-            self.model.handlers.push(Handler { trigger: Trigger::Start, span: first.span, body, is_internal: true });
-            for reaction in &reactions {
-                let handler = self.firing(reaction);
-                self.model.handlers.push(handler);
-            }
+            let firings = Vec::from_iter(reactions.iter().map(|reaction| self.firing(reaction)));
+            self.model.handlers.push(Handler { trigger: Trigger::Start, span, body, is_internal: true });
+            self.model.handlers.extend(firings);
         }
+        if !matches!(kinetics, Kinetics::Ode | Kinetics::Exact) {
+            let span = self.tree.kinetics.map_or(span, |(_, written)| written);
+            // It comes first, so that the others see the counts of their own time.
+            self.model
+                .handlers
+                .insert(0, Handler { trigger: Trigger::Leap, span, body: Vec::new(), is_internal: false });
+        }
+        self.model.network = Some(Network { kinetics, reactions, species: species.into_keys().collect() });
         self.spend(0)
+    }
+
+    /// A leap has its own times, which a fixed clock would move.
+    fn kinetics_on_clock(&self) -> Result<Kinetics> {
+        match (self.tree.kinetics, self.tree.clock.as_ref().filter(|clock| clock.interval.is_some())) {
+            (Some((kinetics @ (Kinetics::Leap | Kinetics::Langevin), span)), Some(clock)) => {
+                Err(Diagnostic::new(format!("`kinetics {}` cannot follow a fixed clock", kinetics.name()))
+                    .at(span)
+                    .also(clock.span, "the clock")
+                    .help("leave out the clock, or write `kinetics exact`"))
+            }
+            (None | Some((Kinetics::Auto, _)), Some(_)) => Ok(Kinetics::Exact),
+            _ => Ok(self.kinetics()),
+        }
     }
 
     fn add_rate_equations(&mut self, reactions: &[Reaction]) {

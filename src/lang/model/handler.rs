@@ -31,6 +31,8 @@ pub(crate) enum Trigger {
     When(ExprId),
     Whenever(ExprId),
     Rate(ExprId),
+    /// Whenever the reactions leap, if they do. It has no statements.
+    Leap,
     /// `fields` are the locals that receive the record's fields.
     Event {
         calendar: usize,

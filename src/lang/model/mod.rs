@@ -18,7 +18,7 @@ pub(crate) use data::{Culprit, Data, Dataset, Gap, MISSING, RowTimes, Texts};
 pub(crate) use distribution::{Distribution, Family};
 pub(crate) use expr::{Binary, Comparison, Draw, Expr, ExprId, Flaw, Key, Node, Past, Stream, Unary};
 pub(crate) use handler::{Due, Handler, Place, Statement, Trigger};
-pub(crate) use network::{Kinetics, Reaction};
+pub(crate) use network::{Kinetics, Network, Reaction, leap_share};
 pub(crate) use processes::{Act, Processes, Resumption};
 pub(crate) use results::{
     Aggregate, AggregateKind, Density, DensityAxis, Hypothesis, Kernel, Measured, Observable, Record, Regression,
@@ -47,6 +47,7 @@ pub struct Model {
     pub(crate) time: Option<TimeAxis>,
     /// In the order of the file.
     pub(crate) handlers: Vec<Handler>,
+    pub(crate) network: Option<Network>,
     pub(crate) outputs: Vec<Observable>,
     /// The names of the white noises.
     pub(crate) noises: Vec<String>,

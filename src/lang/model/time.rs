@@ -56,6 +56,9 @@ pub(crate) struct Refinement {
     pub level: u8,
     /// Whether a fixed step takes the drift implicitly.
     pub is_implicit: bool,
+    /// How often the leaps of reactions are halved. Without this, `kinetics auto` does not leap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaps: Option<u8>,
 }
 
 impl Refinement {
@@ -63,7 +66,7 @@ impl Refinement {
 }
 
 impl Method {
-    pub fn refined(self, Refinement { level, is_implicit }: Refinement) -> Self {
+    pub fn refined(self, Refinement { level, is_implicit, .. }: Refinement) -> Self {
         match self {
             Self::Fixed { scheme, dt } => Self::Fixed {
                 scheme: if is_implicit { Scheme::Implicit } else { scheme },

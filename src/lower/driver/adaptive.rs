@@ -47,10 +47,11 @@ impl<'p> AdaptiveFlow<'p> {
 }
 
 /// Aggregates are gathered to the end of a step, and a condition on the time alone may come true right on a row. Either
-/// needs steps that end on the rows.
+/// needs steps that end on the rows, and so do leaps.
 fn may_pass_rows(system: &System) -> bool {
     let (traces, uses) = (&system.scope.model.traces, |id| system.scope.analysis.uses(id));
     !traces.is_empty()
+        && system.leaping.is_none()
         && !traces.iter().flat_map(|trace| trace.observable.nodes()).any(|id| uses(id).any(Uses::AGGREGATE))
         && system.roots.iter().all(|&root| uses(root).any(Uses::CONTINUOUS))
 }

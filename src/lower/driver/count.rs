@@ -1,6 +1,7 @@
 //! Counts the handlers that have run, and fails a replica whose events have no end.
 
 use crate::ir::{Int, Var};
+use crate::lang::model::Kinetics;
 use crate::lang::source::Span;
 use crate::lower::expr::Scope;
 use crate::lower::fault::Cause;
@@ -19,7 +20,8 @@ pub struct EventCount<'p> {
 impl<'p> EventCount<'p> {
     pub fn new(scope: &'p Scope<'p>) -> Self {
         let [events, alarm] = ["events", "alarm"].map(|name| scope.builder.state(name));
-        alarm.set(scope.settings.max_steps.min(PILE - 1) + 1);
+        let most_exact = if may_leap(scope) { Kinetics::MOST_EXACT } else { u32::MAX };
+        alarm.set(scope.settings.max_steps.min(PILE - 1).min(most_exact) + 1);
         Self { events, alarm, milestone: TimeVar::new(scope.builder, "milestone") }
     }
 
@@ -34,9 +36,16 @@ impl<'p> EventCount<'p> {
             let is_stuck = now.since(self.milestone.get()).le(1e-9 * now.high);
             let pile = scope.status.raise(is_stuck, Cause::PileUp, span);
             let too_many = scope.status.raise(events.gt(max_steps), Cause::TooManySteps(max_steps), span);
-            scope.status.fail(pile.or(too_many), now.high);
+            let is_slow = events.gt(Kinetics::MOST_EXACT) & may_leap(scope);
+            scope.status.fail(scope.status.raise(is_slow, Cause::ManyReactions, span).or(pile).or(too_many), now.high);
             self.milestone.set(now);
             self.alarm.set(events + (max_steps - events).min(PILE - 1) + 1);
         });
     }
+}
+
+/// Whether `kinetics auto` is still exact.
+fn may_leap(Scope { model, settings, .. }: &Scope) -> bool {
+    let is_auto = model.network.as_ref().is_some_and(|network| network.kinetics == Kinetics::Auto);
+    is_auto && settings.variant.refinement.leaps.is_none()
 }

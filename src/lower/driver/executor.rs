@@ -101,17 +101,23 @@ impl<'p> Executor<'p> {
         }
     }
 
-    /// Runs the first handler that is due at `moment`, as [`Agenda::first_due`] has it.
+    /// Runs the first handler that is due at `moment`, as [`Agenda::first_due`] has it, and first gives it to `prelude`.
     pub fn run_first_due(
         &self,
         agenda: &Agenda<'p>,
         among: Range<usize>,
         moment: Time<'p>,
         is_now: Bool<'p>,
-        elapsed: Real<'p>,
+        prelude: impl Fn(&Handler),
     ) {
+        let elapsed = self.system.scope.clock.now().high;
         let (is_first, is_rate) = agenda.first_due(among.clone(), moment, is_now);
-        let run = || self.handlers.one_of(&is_first, |entry| self.run(agenda.take(among.start + entry), elapsed));
+        let arm = |entry| {
+            let handler = agenda.take(among.start + entry);
+            prelude(handler);
+            self.run(handler, elapsed);
+        };
+        let run = || self.handlers.one_of(&is_first, arm);
         self.detector.around_change(elapsed, || self.logged(elapsed, false, run));
         agenda.redraw_rates(is_rate, moment, elapsed);
     }
@@ -133,7 +139,8 @@ impl<'p> Executor<'p> {
             ),
         };
         // An event that runs is no longer pending.
-        let changes = statements([handler]).any(is_change) || matches!(handler.trigger, Trigger::Event { .. });
+        let changes =
+            statements([handler]).any(is_change) || matches!(handler.trigger, Trigger::Event { .. } | Trigger::Leap);
         self.breaks.as_ref().filter(|_| changes).inspect(|breaks| breaks.note(0));
     }
 

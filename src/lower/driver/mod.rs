@@ -11,6 +11,7 @@ mod handlers;
 mod increments;
 mod initial;
 mod journal;
+mod leaps;
 mod length;
 mod lockstep;
 mod observe;

@@ -5,11 +5,12 @@ use std::ops::Range;
 use super::count::EventCount;
 use super::edges::Edges;
 use super::flow::{Flow, flow};
+use super::leaps::Leaps;
 use super::length::RunLength;
 use super::{Executor, Rows};
 use crate::ir::{Bool, Int, Real, status};
 use crate::lang::ModelError;
-use crate::lang::model::{ExprId, TimeAxis, Trigger};
+use crate::lang::model::{ExprId, Handler, TimeAxis, Trigger};
 use crate::lang::source::Span;
 use crate::lower::events::{Agenda, Detector};
 use crate::lower::expr::Scope;
@@ -27,12 +28,13 @@ pub struct Timeline<'p> {
     agenda: Agenda<'p>,
     flow: Box<dyn Flow<'p> + 'p>,
     edges: Option<Edges<'p>>,
+    leaps: Option<Leaps<'p>>,
     length: RunLength<'p>,
     /// Whether the replica ends when nothing is left on its agenda, and each list of guards has one that fails.
     drains: bool,
     guards: Vec<Vec<ExprId>>,
     events: EventCount<'p>,
-    /// For a clock that leaps: the next row, or the end.
+    /// For a clock that jumps: the next row, or the end.
     horizon: TimeVar<'p>,
 }
 
@@ -51,13 +53,15 @@ impl<'p> Timeline<'p> {
         scope.status.fail(length.fault.or(scope.status.raise(!is_valid, Cause::End, axis.span)), start);
         scope.clock.set(Time::constant(builder, 0.0));
         let length = RunLength::new(length.number(), scope.at(start).time_in_data(axis.length, 0.0));
+        let leaps = executor.system.leaping.as_ref().map(|leaping| Leaps::new(executor.system, leaping));
         Ok(Self {
             scope,
             executor,
             detector: &executor.detector,
             rows,
             axis,
-            agenda: Agenda::new(executor.system, &executor.detector),
+            agenda: Agenda::new(executor.system, &executor.detector, leaps.as_ref().map(|leaps| leaps.next)),
+            leaps,
             flow: flow(executor, axis, length)?,
             edges: axis.interval.map(|interval| Edges::new(scope, interval)),
             length,
@@ -132,11 +136,11 @@ impl<'p> Timeline<'p> {
     }
 
     pub fn pass(&self) {
-        if self.flow.jumps() && self.edges.is_none() { self.leap() } else { self.flow_on() }
+        if self.flow.jumps() && self.edges.is_none() { self.jump() } else { self.flow_on() }
     }
 
     /// With nothing to step, a pass is the next handler, or else the row or the end that comes before it.
-    fn leap(&self) {
+    fn jump(&self) {
         let (scope, builder) = (self.scope, self.scope.builder);
         let next = Time::choose(self.detector.any_due(), self.now(), self.agenda.next());
         let horizon = if self.lingers() { self.horizon.get() } else { self.end() };
@@ -229,7 +233,14 @@ impl<'p> Timeline<'p> {
             }
             None => (now, scope.builder.constant(true)),
         };
-        self.executor.run_first_due(&self.agenda, entries, moment, is_now, now.high);
+        let attend_leaps = |handler: &Handler| match (&self.leaps, &handler.trigger) {
+            (Some(leaps), Trigger::Leap) => {
+                leaps.run(self.agenda.next_appointed().earliest(self.rows.next()).earliest(self.end()))
+            }
+            (Some(leaps), _) => leaps.note(handler),
+            (None, _) => {}
+        };
+        self.executor.run_first_due(&self.agenda, entries, moment, is_now, attend_leaps);
         self.flow.disturb();
         self.events.add_one(scope, self.axis.span);
     }
@@ -247,6 +258,7 @@ impl<'p> Timeline<'p> {
                 let between = self.flow.interpolate(row).into_iter().zip(scope.states.continuous_values());
                 let continuous: Vec<_> = between.map(|(then, now)| is_past.select(then, now)).collect();
                 self.rows.record(if self.flow.interpolates() { point.with_continuous(&continuous) } else { point });
+                self.leaps.iter().for_each(Leaps::review);
             },
         );
         self.end_if(scope.status.has_ended() & !self.rows.remain());

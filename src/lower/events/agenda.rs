@@ -12,7 +12,7 @@ use crate::lower::containers::Booking;
 use crate::lower::expr::Scope;
 use crate::lower::settings::Gauge;
 use crate::lower::system::System;
-use crate::lower::time::Time;
+use crate::lower::time::{Time, TimeVar};
 
 enum Source<'p> {
     Appointments(Box<Appointments<'p>>),
@@ -23,6 +23,7 @@ enum Source<'p> {
     /// Counting the model's rates, or its conditions, in order.
     Rate(u32),
     Condition(usize),
+    Leap(TimeVar<'p>),
 }
 
 pub struct Agenda<'p> {
@@ -33,7 +34,7 @@ pub struct Agenda<'p> {
 }
 
 impl<'p> Agenda<'p> {
-    pub fn new(system: &'p System<'p>, detector: &'p Detector<'p>) -> Self {
+    pub fn new(system: &'p System<'p>, detector: &'p Detector<'p>, next_leap: Option<TimeVar<'p>>) -> Self {
         let scope = system.scope;
         let (mut rates, mut conditions) = (0.., 0..);
         let mut source = |handler: &'p Handler| {
@@ -45,6 +46,7 @@ impl<'p> Agenda<'p> {
                     Source::Appointments(Appointments::every(scope, period, from, to).into())
                 }
                 Trigger::Event { calendar, ref fields } => Source::Calendar { calendar, fields },
+                Trigger::Leap => Source::Leap(next_leap?),
                 Trigger::Rate(_) => Source::Rate(rates.next()?),
                 Trigger::When(_) | Trigger::Whenever(_) => Source::Condition(conditions.next()?),
             })
@@ -84,14 +86,23 @@ impl<'p> Agenda<'p> {
             (Source::Appointments(appointments), _) => appointments.next(),
             (Source::Calendar { calendar, .. }, _) => self.scope.containers[*calendar].next(),
             (Source::Rate(_), Some(rates)) => rates.next(),
+            (Source::Leap(next), _) => next.get(),
             _ => Time::never(self.scope.builder),
         }
     }
 
     /// The first time at which something is to happen, conditions aside.
     pub fn next(&self) -> Time<'p> {
-        let sources =
-            self.entries.iter().map(|(_, source)| source).filter(|source| !matches!(source, Source::Rate(1..)));
+        self.earliest(|source| !matches!(source, Source::Rate(1..)))
+    }
+
+    /// The first that is not drawn or planned anew after each event.
+    pub fn next_appointed(&self) -> Time<'p> {
+        self.earliest(|source| matches!(source, Source::Appointments(_) | Source::Calendar { .. }))
+    }
+
+    fn earliest(&self, counts: impl Fn(&Source) -> bool) -> Time<'p> {
+        let sources = self.entries.iter().map(|(_, source)| source).filter(|source| counts(source));
         sources.map(|source| self.time_of(source)).fold(Time::never(self.scope.builder), Time::earliest)
     }
 
@@ -127,7 +138,7 @@ impl<'p> Agenda<'p> {
                 scope.set_locals(fields, &record);
             }
             Source::Condition(index) => self.detector.dismiss(index),
-            Source::Rate(_) => {}
+            Source::Rate(_) | Source::Leap(_) => {}
         }
         handler
     }

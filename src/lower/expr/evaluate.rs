@@ -1,5 +1,7 @@
 //! The values of the model's expressions at one point.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::{Mode, Scope, Uses, Value, functions};
@@ -9,6 +11,9 @@ use crate::lang::source::Span;
 use crate::lower::fault::{Cause, Pending};
 use crate::lower::time::{Time, slack_of};
 
+/// By state.
+pub type Counts<'p> = BTreeMap<usize, Real<'p>>;
+
 /// Evaluates each expression at most once. It must not outlive a change of state, or the block that it began in.
 pub struct Evaluator<'p> {
     pub scope: &'p Scope<'p>,
@@ -16,6 +21,8 @@ pub struct Evaluator<'p> {
     elapsed: Real<'p>,
     /// A method's trial values, in place of the continuous states' own.
     trial: Option<Vec<Real<'p>>>,
+    /// Likewise, in place of those of some other states.
+    counts: Counts<'p>,
     /// Whether functions keep to their domains even within a step.
     is_strict: bool,
     /// A switch that is not spread here, and whether the point counts as lying above it.
@@ -28,8 +35,8 @@ pub struct Evaluator<'p> {
 impl<'p> Evaluator<'p> {
     /// With the states as they are, so long after the start.
     pub fn new(scope: &'p Scope<'p>, mode: Mode<'p>, elapsed: Real<'p>) -> Self {
-        let (drawn, values) = Default::default();
-        Self { scope, mode, elapsed, trial: None, is_strict: false, side: None, drawn, values }
+        let (counts, drawn, values) = Default::default();
+        Self { scope, mode, elapsed, trial: None, counts, is_strict: false, side: None, drawn, values }
     }
 
     /// The same point, as if it lay on the side of a switch where this comparison on it holds, or does not. A jump
@@ -45,6 +52,10 @@ impl<'p> Evaluator<'p> {
 
     pub fn with_continuous(self, continuous: &[Real<'p>]) -> Self {
         Self { trial: Some(continuous.to_vec()), ..self }
+    }
+
+    pub fn with_counts(self, counts: &Counts<'p>) -> Self {
+        Self { counts: counts.clone(), ..self }
     }
 
     /// Gives the next input its value.
@@ -128,7 +139,7 @@ impl<'p> Evaluator<'p> {
     pub fn state(&self, state: usize) -> Real<'p> {
         match (&self.trial, self.scope.states.slots[state]) {
             (Some(trial), Some(slot)) => trial[slot],
-            _ => self.scope.states.all[state].get(),
+            _ => self.counts.get(&state).copied().unwrap_or_else(|| self.scope.states.all[state].get()),
         }
     }
 

@@ -24,7 +24,7 @@ pub use accumulator::{Accumulator, Integral, Store};
 pub use analysis::{Analysis, Rounding, Uses};
 pub use bounds::{Bounds, SAMPLES};
 pub use derivative::{Gradient, chain};
-pub use evaluate::Evaluator;
+pub use evaluate::{Counts, Evaluator};
 pub use features::may_be_sharp;
 pub use functions::finite_or_zero;
 pub use history::{History, alternating_horner, blur};

@@ -4,6 +4,7 @@ mod dense;
 mod explicit;
 mod fixed;
 mod implicit;
+mod leap;
 mod noise;
 mod overlap;
 mod rosenbrock;
@@ -11,6 +12,7 @@ mod sparse;
 
 pub use dense::{Bridge, DenseOutput, Interpolant, covariance};
 pub use fixed::FixedMethod;
+pub use leap::{Exposure, Leap};
 pub use overlap::{LAG_ROUNDING, RELIABLE_SHARE, iterate_overlap, propose_as_past, shortest_lag};
 pub use sparse::Elimination;
 

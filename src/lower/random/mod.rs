@@ -13,6 +13,7 @@ mod gamma;
 mod generator;
 mod indices;
 mod normal;
+mod poisson_quantile;
 mod sobol;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use std::f64::consts::{LN_2, PI, TAU};
 pub use crossing::{Crossed, Factor};
 pub use design::{Design, Origins, Sampling};
 pub use generator::Generator;
+pub use poisson_quantile::poisson_quantile;
 pub use sobol::{SCRAMBLES, member_of, scramble_of};
 use unit::Unit;
 

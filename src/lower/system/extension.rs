@@ -1,6 +1,6 @@
 //! States and equations that the model did not write, but that its features come down to.
 
-use super::Hazard;
+use super::{Hazard, Leaping};
 use crate::lang::Model;
 use crate::lang::model::{
     Adaptive, Aggregate, AggregateKind, Binary, Comparison, Distribution, Draw, Equation, Expr, ExprId, Family,
@@ -16,6 +16,7 @@ pub struct Extended {
     pub accumulators: Vec<Accumulator>,
     /// The rates that vary between events. Their handlers have become conditions.
     pub hazards: Vec<Hazard>,
+    pub leaping: Option<Leaping>,
     pub quiescence: Quiescence,
 }
 
@@ -26,8 +27,8 @@ pub enum Quiescence {
     Unless(Vec<Vec<ExprId>>),
 }
 
-struct Extension {
-    model: Model,
+pub(super) struct Extension {
+    pub model: Model,
     /// Of the model as it was written.
     analysis: Analysis,
     written: usize,
@@ -48,10 +49,11 @@ impl Extended {
         settings.variant.probe.into_iter().for_each(|probe| extension.probe(probe, settings));
         let mut drifts = written.states.iter().any(|state| state.equation.is_some());
         let accumulators = written.aggregates.iter().map(|aggregate| extension.accumulator(aggregate)).collect();
+        let leaping = extension.leaping(settings.variant);
         let (mut hazards, mut guards) = (Vec::new(), Vec::new());
         for (index, handler) in written.handlers.iter().enumerate() {
             match handler.trigger {
-                Trigger::Rate(rate) if extension.flows(rate) => hazards.push(extension.integrate_hazard(index, rate)),
+                Trigger::Rate(rate) if extension.flows(rate) => hazards.push(extension.integrate_hazard(index)),
                 Trigger::When(condition) | Trigger::Whenever(condition) if extension.flows(condition) => {
                     extension.require_steps(handler.span);
                     let guard = extension.steady_conjuncts(condition);
@@ -69,6 +71,7 @@ impl Extended {
             model: extension.model,
             accumulators,
             hazards,
+            leaping,
             quiescence: if drifts { Quiescence::Never } else { Quiescence::Unless(guards) },
         }
     }
@@ -76,7 +79,7 @@ impl Extended {
 
 impl Extension {
     /// Whether it changes between events. Of what is added, only constants are asked about.
-    fn flows(&self, id: ExprId) -> bool {
+    pub fn flows(&self, id: ExprId) -> bool {
         (id.0 as usize) < self.written && self.analysis.uses(id).any(Uses::FLOWING)
     }
 
@@ -87,12 +90,12 @@ impl Extension {
         joints.into_iter().flat_map(|id| self.model[id].expr.own_operands()).filter(|&id| !self.flows(id)).collect()
     }
 
-    fn node(&mut self, expr: Expr, span: Span) -> ExprId {
+    pub fn node(&mut self, expr: Expr, span: Span) -> ExprId {
         self.model.nodes.push(Node { expr, span });
         ExprId(self.model.nodes.len() as u32 - 1)
     }
 
-    fn state(&mut self, initial: ExprId, derivative: Option<ExprId>, span: Span) -> usize {
+    pub fn state(&mut self, initial: ExprId, derivative: Option<ExprId>, span: Span) -> usize {
         let name = self.model.sources.snippet(span).to_owned();
         self.model.states.push(State {
             name,
@@ -123,7 +126,7 @@ impl Extension {
         }
     }
 
-    fn constant_state(&mut self, initial: f64, span: Span) -> usize {
+    pub fn constant_state(&mut self, initial: f64, span: Span) -> usize {
         let initial = self.node(Expr::Number(initial), span);
         self.state(initial, None, span)
     }
@@ -167,8 +170,10 @@ impl Extension {
     }
 
     /// A rate that varies fires when its integral has used up a unit exponential.
-    fn integrate_hazard(&mut self, handler: usize, rate: ExprId) -> Hazard {
-        let span = self.model.handlers[handler].span;
+    fn integrate_hazard(&mut self, handler: usize) -> Hazard {
+        let Handler { trigger: Trigger::Rate(rate), span, .. } = self.model.handlers[handler] else {
+            unreachable!("it has a rate")
+        };
         let is_falling = self.model.time.as_ref().is_some_and(|axis| axis.falling);
         let (zero, one) = (self.node(Expr::Number(0.0), span), self.node(Expr::Number(1.0), span));
         let distribution = Distribution { family: Family::Exponential { mean: one }, min: None, max: None };

@@ -8,6 +8,7 @@ mod extension;
 mod feedback;
 mod hazard;
 mod layers;
+mod leaping;
 mod mixture;
 mod rounding;
 mod state_switch;
@@ -18,6 +19,7 @@ pub use decay::{Decay, DecayClass};
 pub use domain::Edge;
 pub use extension::{Extended, Quiescence};
 pub use hazard::Hazard;
+pub use leaping::{Leaper, Leaping};
 pub use rounding::DENSE_ROUNDINGS;
 pub use state_switch::{Kind, SignedGap, StateSwitch};
 
@@ -41,6 +43,7 @@ pub struct System<'p> {
     /// By slot: whether no derivative depends on the state.
     pub is_quadrature: Vec<bool>,
     pub hazards: Vec<Hazard>,
+    pub leaping: Option<Leaping>,
     /// The comparisons in conditions whose crossings are located within steps. In order.
     pub roots: Vec<ExprId>,
     /// Operands first.
@@ -57,7 +60,7 @@ pub struct System<'p> {
 
 impl<'p> System<'p> {
     /// Belongs in `init`.
-    pub fn new(scope: &'p Scope<'p>, hazards: Vec<Hazard>) -> Self {
+    pub fn new(scope: &'p Scope<'p>, hazards: Vec<Hazard>, leaping: Option<Leaping>) -> Self {
         let (builder, model) = (scope.builder, scope.model);
         let derivatives: Vec<_> = model.states.iter().filter_map(|state| Some(state.equation?.derivative)).collect();
         // A fixed clock looks at conditions only at its edges.
@@ -92,6 +95,7 @@ impl<'p> System<'p> {
             derivatives,
             is_quadrature,
             hazards,
+            leaping,
             roots,
             time_switches,
             lags: lags.into_iter().collect(),

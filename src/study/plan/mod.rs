@@ -11,6 +11,7 @@ pub(super) use self::estimate::JobSize;
 use super::pilot::Survey;
 use super::results::{Accuracy, Backend, Draw, Reasons, Warning, WarningKind};
 use super::runner::Target;
+use super::validate::leap_if;
 use super::{Error, Study, together};
 use crate::backend::{DeviceError, HeadStart, gpu};
 use crate::ir::{Precision, Program};
@@ -162,11 +163,13 @@ impl Study<'_> {
             true => (begin(), self.pilot(survey)),
             false => together(begin, || self.pilot(survey)),
         };
-        let (_, (paired, mut plan)) = (pilot?, begun?);
+        let (pilot, (paired, mut plan)) = (pilot?, begun?);
+        leap_if(pilot.needs_leaps && !constraints.is_final, constraints.refinement)?;
         if let Some(paired) = paired {
             self.validate_rounding(&mut plan, survey, &paired)?;
         }
         self.validate_open_method(&mut plan, survey, self.options.replicas)?;
+        self.validate_leaps(&mut plan, survey, self.options.replicas)?;
         Ok(plan)
     }
 }

@@ -45,6 +45,7 @@ impl Study<'_> {
             precision: target.precision,
             draw: target.draw,
             method: method.map(|method| statistics.method(method)).map(str::to_owned),
+            kinetics: model.kinetics_under(totals.variant.refinement).map(|kinetics| kinetics.name().to_owned()),
             reasons,
             accuracy: accuracy.under(model, totals.variant.refinement),
             steps: outcome.steps,

@@ -20,8 +20,8 @@ const MOST: u64 = 256;
 impl Sweeper<'_> {
     /// Those of the points at which an error may matter under another point's plan, the worst first.
     pub(super) fn screen(&self, group: &Group, points: &[usize], sound: &Sound) -> Result<Vec<usize>, Error> {
-        let Sound { plan, survey, .. } = sound;
-        if points.is_empty() || !group.model.integrates() && !plan.on_trial {
+        let Sound { plan, survey, variant } = sound;
+        if points.is_empty() || !group.model.has_steps(variant.refinement) && !plan.on_trial {
             return Ok(Vec::new());
         }
         let (all, most_samples) = (self.study.options.replicas, survey.work.most_samples());
@@ -51,8 +51,10 @@ impl Study<'_> {
         replicas: Replicas,
     ) -> Result<Vec<Option<f64>>, Error> {
         let stepping = Stepping { variant: *variant, steps: survey.steps };
-        let runs =
-            self.model.integrates().then(|| self.both_runs(machine, stepping, self.pinned_finer(), replicas.clone()));
+        let runs = self
+            .model
+            .has_steps(variant.refinement)
+            .then(|| self.both_runs(machine, stepping, self.pinned_finer(), replicas.clone()));
         let runs = runs.transpose()?;
         let on = |target: &Target| match runs.as_ref().filter(|runs| runs.coarse.len() as u64 == replicas.len()) {
             Some(runs) if target.is_reference() == machine.is_reference() => Ok(runs.coarse.clone()),

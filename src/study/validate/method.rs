@@ -2,11 +2,11 @@
 
 use super::finer::{Runs, Stepping, finer_decades};
 use super::gap::Gap;
-use super::{Comparison, Difference, Findings, Measurement, OPEN_SHARE, PINNED_SHARE};
+use super::{Comparison, Difference, Findings, Measurement, OPEN_SHARE, PINNED_SHARE, leap_if};
 use crate::backend::{Replicas, Sample};
 use crate::digits::{short, significant};
 use crate::ir::Precision;
-use crate::lang::model::{Adaptive, Method, Refinement, Scheme};
+use crate::lang::model::{Adaptive, Method, Refinement, Scheme, leap_share};
 use crate::lower::Finer;
 use crate::study::pilot::{Survey, scatter};
 use crate::study::plan::{Amendment, Constraints, Halt, Plan};
@@ -35,11 +35,11 @@ const GROWTH: u64 = 16;
 
 /// One kind of comparison.
 #[derive(Clone, Copy)]
-struct Standard {
-    finer: Finer,
-    share: f64,
+pub(super) struct Standard {
+    pub finer: Finer,
+    pub share: f64,
     /// How many independent replicas the result is as sharp as.
-    effective_size: u64,
+    pub effective_size: u64,
 }
 
 impl Standard {
@@ -52,6 +52,7 @@ impl Study<'_> {
     /// A survey whose presample shows no error of an open method that matters. It runs before any machine is chosen.
     pub(in crate::study) fn validated_survey(self, constraints: &Constraints) -> Result<Survey, Halt> {
         let mut survey = self.survey(constraints.refinement)?;
+        leap_if(survey.needs_leaps && !constraints.is_final, constraints.refinement)?;
         if self.model.has_open_method() {
             let standard = Standard::open(self.options.replicas);
             let runs = self.finer_run(&Target::REFERENCE, survey.stepping(), Finer::Step, survey.presample.clone())?;
@@ -121,7 +122,7 @@ impl Study<'_> {
 
     /// The share of a standard error by which the model's method may move a statistic.
     pub(in crate::study) fn method_share(self) -> f64 {
-        if self.model.has_open_method() { OPEN_SHARE } else { PINNED_SHARE }
+        if self.model.has_open_method() || !self.model.integrates() { OPEN_SHARE } else { PINNED_SHARE }
     }
 
     /// A fixed clock is a part of the model, unless the user also chose a fixed step to go with it.
@@ -133,27 +134,27 @@ impl Study<'_> {
         self.model.method_under(survey.variant.refinement).expect("the model has a method")
     }
 
-    fn refine_if_need_be(self, survey: &Survey, measurement: &Measurement) -> Result<(), Halt> {
-        // One halving too many only costs time, so an output's mean needs less evidence under noise. Among many
-        // outputs, chance reaches further.
+    /// The difference that calls for a finer method, if one does. One halving too many only costs time, so where the
+    /// step `is_random` an output's mean needs less evidence.
+    pub(super) fn gap_to_close(self, measurement: &Measurement, is_random: bool) -> Option<Gap> {
+        // Among many outputs, chance reaches further.
         let significant = (HINT * HINT + 2.0 * (self.model.outputs.len().max(1) as f64).ln()).sqrt();
         let hints = |found: &&Difference| {
             let is_mean = found.cell < self.model.outputs.len() && found.largest.is_some();
-            is_mean && self.model.has_fixed_step() && !found.gap.significant_at(significant).is_allowed(OPEN_SHARE)
+            is_mean && is_random && !found.gap.significant_at(significant).is_allowed(OPEN_SHARE)
         };
         let fewest = (self.options.replicas / 4).clamp(FEWEST as u64, FEWEST_FOR_HINT);
         let hint = || measurement.differences.iter().find(hints).filter(|_| measurement.replicas >= fewest);
-        let Some(Difference { gap, .. }) = measurement.fault(OPEN_SHARE).or_else(hint) else { return Ok(()) };
+        measurement.fault(OPEN_SHARE).or_else(hint).map(|found| found.gap)
+    }
+
+    fn refine_if_need_be(self, survey: &Survey, measurement: &Measurement) -> Result<(), Halt> {
+        let Some(gap) = self.gap_to_close(measurement, self.model.has_fixed_step()) else { return Ok(()) };
         let (excess, now) = (gap.size.abs() / gap.harmless(OPEN_SHARE), survey.variant.refinement);
         let levels = match self.method_of(survey) {
-            // Noise hides the last of the error, so the step must get there from a difference that still shows.
             Method::Fixed { scheme, .. } => {
                 let order = if self.model.is_smooth() { order(scheme) } else { 1.0 };
-                let halvings = |excess: f64| ((2.0 * excess).log2() / order).ceil();
-                let (wanted, needed) = (halvings(excess), halvings(OPEN_SHARE * excess));
-                let is_sure = gap.own_se > 0.0 && !gap.is_allowed(OPEN_SHARE);
-                let most = if is_sure { needed.clamp(USUAL_HALVINGS, MOST_HALVINGS) } else { USUAL_HALVINGS };
-                wanted.min(most).min(self.halvings_left(survey.stepping()))
+                halvings_for(gap, order).min(self.halvings_left(survey.stepping()))
             }
             // No further than the finer run has shown that the method can go.
             Method::Adaptive(Adaptive { rtol, .. }) => (rtol / TIGHTEST)
@@ -168,7 +169,7 @@ impl Study<'_> {
     }
 
     /// Compares ever more replicas, until a difference matters, the matter is settled, or that would cost too much.
-    fn measure(
+    pub(super) fn measure(
         self,
         target: &Target,
         survey: &Survey,
@@ -185,7 +186,7 @@ impl Study<'_> {
         };
         let (machine, most) = self.affordable(target, survey, all as f64);
         // A few replicas may meet a regime that the rest do not, so a plan rests on more than its presample.
-        let least = if standard.finer == Finer::Step {
+        let least = if standard.finer <= Finer::Step {
             (all / ONE_IN[0]).max((all / ONE_IN[1]).min(pilot.samples.len() as u64)).min(most)
         } else {
             0
@@ -195,7 +196,11 @@ impl Study<'_> {
             None => (pilot.samples.len().min(2 * FEWEST) as u64, of_pilot(2 * FEWEST)?),
         };
         while found.fault(standard.share).is_none() && found.replicas > 0 {
-            let most = most.max(self.sample_under_noise(survey, &found));
+            let most = most.max(if standard.finer == Finer::Leap || self.model.has_open_step() {
+                self.sample_under_noise(survey, &found)
+            } else {
+                0
+            });
             let goal = if found.is_settled { least } else { most.max(pilot.samples.len() as u64) };
             if goal < 2 * size {
                 break;
@@ -226,7 +231,7 @@ impl Study<'_> {
         const FOLLOW_UP: u64 = 256;
         let of_outputs = found.differences.iter().filter(|found| found.cell < self.model.outputs.len());
         let mut blurred = of_outputs.map(|found| found.gap).filter(Gap::is_blurred).peekable();
-        if !self.model.has_open_step() || blurred.peek().is_none() {
+        if blurred.peek().is_none() {
             return 0;
         }
         let is_suggestive = blurred.any(|gap| !gap.significant_at(SUGGESTIVE).is_allowed(PINNED_SHARE));
@@ -268,14 +273,8 @@ impl Study<'_> {
         standard: Standard,
         mut comparison: Comparison,
     ) -> Result<Measurement, Error> {
-        let (Standard { finer, share, effective_size }, method) = (standard, self.method_of(survey));
-        let lowered = self.lowered(Precision::F64, survey.variant)?;
-        let compared = match (method, finer.apply(method, finer_decades(survey.steps))) {
-            (Method::Adaptive(own), Method::Adaptive(fine)) => format!("{} with {}", tolerances(own), tolerances(fine)),
-            (Method::Fixed { dt, .. }, _) | (_, Method::Fixed { dt, .. }) => {
-                format!("dt {} with {}", short(dt), short(dt / 2.0))
-            }
-        };
+        let Standard { finer, share, effective_size } = standard;
+        let (lowered, compared) = (self.lowered(Precision::F64, survey.variant)?, self.compared(survey, finer));
         let measure =
             |comparison: &Comparison| comparison.measure(compared.clone(), self.model, &lowered, effective_size, share);
         // Only where a tolerance is being chosen is it worth asking whether a tiny value is really 0.
@@ -290,10 +289,24 @@ impl Study<'_> {
         Ok(measure(&comparison))
     }
 
+    fn compared(self, survey: &Survey, finer: Finer) -> String {
+        if let Some(level) = self.model.leap_level(survey.variant.refinement).filter(|_| finer == Finer::Leap) {
+            return format!("leaps of {}% with {}%", short(100.0 * leap_share(level)), short(50.0 * leap_share(level)));
+        }
+        let method = self.method_of(survey);
+        match (method, finer.apply(method, finer_decades(survey.steps))) {
+            (Method::Adaptive(own), Method::Adaptive(fine)) => format!("{} with {}", tolerances(own), tolerances(fine)),
+            (Method::Fixed { dt, .. }, _) | (_, Method::Fixed { dt, .. }) => {
+                format!("dt {} with {}", short(dt), short(dt / 2.0))
+            }
+        }
+    }
+
     /// A value that is 0 stays as uncertain as it is small, however tight the tolerance. One that is merely tiny does not.
     fn tightest_runs(self, survey: &Survey) -> Result<Runs, Error> {
         const LEVEL: u8 = 5;
-        let refinement = Refinement { level: survey.variant.refinement.level.max(LEVEL), is_implicit: false };
+        let now = survey.variant.refinement;
+        let refinement = Refinement { level: now.level.max(LEVEL), is_implicit: false, ..now };
         let coarse = Refinement { level: refinement.level - finer_decades(survey.steps), ..refinement };
         let (replicas, target) =
             (Replicas::List(survey.numbers.iter().copied().take(FEWEST).collect()), &Target::REFERENCE);
@@ -333,6 +346,15 @@ impl Study<'_> {
         };
         Findings { measurement: Some(measurement), warnings: Vec::from_iter(warning) }
     }
+}
+
+/// Noise hides the last of the error, so a step of this order must get there from a difference that still shows.
+pub(super) fn halvings_for(gap: Gap, order: f64) -> f64 {
+    let excess = gap.size.abs() / gap.harmless(OPEN_SHARE);
+    let halvings = |excess: f64| ((2.0 * excess).log2() / order).ceil();
+    let (wanted, needed) = (halvings(excess), halvings(OPEN_SHARE * excess));
+    let is_sure = gap.own_se > 0.0 && !gap.is_allowed(OPEN_SHARE);
+    wanted.min(if is_sure { needed.clamp(USUAL_HALVINGS, MOST_HALVINGS) } else { USUAL_HALVINGS })
 }
 
 /// In the weak sense, or at least this.

@@ -5,6 +5,7 @@ mod comparison;
 mod extremes;
 mod finer;
 mod gap;
+mod leaps;
 mod method;
 mod noise_step;
 mod rare_paths;
@@ -16,6 +17,7 @@ pub use self::accuracy::{Accuracy, Discrepancy};
 pub(super) use self::comparison::{Comparison, Difference};
 pub(super) use self::finer::Stepping;
 pub(super) use self::gap::has_spread;
+pub(super) use self::leaps::leap_if;
 pub(super) use self::resolution::Resolution;
 use super::pilot::Survey;
 use super::plan::{Halt, Plan};
@@ -68,6 +70,7 @@ impl Study<'_> {
         if !self.has_suspects(totals) {
             return Ok(());
         }
+        leap_if(totals.needs_leaps() && !plan.is_final, totals.variant.refinement)?;
         if plan.on_trial
             && let Some(fault) = self.fault_in_run(&plan.target, totals)?
         {
@@ -105,6 +108,7 @@ impl Study<'_> {
         if effective_size / 2 > self.options.replicas {
             self.validate_rounding_at(plan, survey, effective_size)?;
             self.validate_open_method(plan, survey, effective_size)?;
+            self.validate_leaps(plan, survey, effective_size)?;
             self.measure_pinned_method(&plan.target, survey, effective_size)?.add_to(plan);
         }
         Ok(())

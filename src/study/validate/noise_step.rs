@@ -38,7 +38,7 @@ impl Study<'_> {
         let (now, stepping) = (survey.variant.refinement, survey.stepping());
         let refine = |levels: f64, is_implicit| match levels.min(self.halvings_in_run(now)) as u8 {
             0 if is_implicit == now.is_implicit => Ok(()),
-            levels => Err(Halt::Amend(Amendment::Refine(Refinement { level: now.level + levels, is_implicit }))),
+            levels => Err(Halt::Amend(Amendment::Refine(Refinement { level: now.level + levels, is_implicit, ..now }))),
         };
         let fit_to_run = |runs: &Runs| match runs.usual_elapsed().map(|elapsed| elapsed / self.step(now)) {
             Some(steps) if steps > 0.0 && steps < FEWEST_STEPS => {

@@ -54,7 +54,7 @@ impl Study<'_> {
             // The explicit step has the higher order, so it returns if it would need no more halvings.
             true => (implicit, !(implicit > 0.0 && explicit <= implicit && implicit <= left)),
         };
-        match (Refinement { level: now.level + halvings.min(left) as u8, is_implicit }) {
+        match (Refinement { level: now.level + halvings.min(left) as u8, is_implicit, ..now }) {
             refinement if refinement == now => Ok(resolution),
             refinement => Err(Halt::Amend(Amendment::Refine(refinement))),
         }
