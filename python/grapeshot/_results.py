@@ -133,6 +133,7 @@ class Result(Report):
         partial: Whether the run ended before all that were ``requested``.
         failures: By cause, the most frequent first.
         method: The method that most replicas used, in ``steps`` steps altogether.
+        kinetics: How the reactions were simulated, if the model has any.
         warnings: What to know before trusting the numbers.
         correlation: Pearson's coefficient for each pair of different outputs.
         densities: Under its own name, or else its output's, or as ``"x,y"``.
@@ -155,6 +156,7 @@ class Result(Report):
     device: _Key[str] = _Key()
     precision: _Key[Literal["f32", "f64"]] = _Key()
     method: _Key[str | None] = _Key()
+    kinetics: _Key[Literal["exact", "leap", "langevin", "ode"] | None] = _Key()
     accuracy = _Key(Accuracy._of)
     steps: _Key[int] = _Key()
     timing = _Key(Timing._of)

@@ -168,7 +168,7 @@ fn jacobian_and_differences(model: &Model) -> Vec<f64> {
     let scope = Scope::new(&builder, model, &settings, Vec::new());
     super::driver::initialise(&scope);
     scope.status.code.set(ir::status::DONE);
-    let system = System::new(&scope, Vec::new());
+    let system = System::new(&scope, Vec::new(), None);
     let init = builder.end();
     let finish = builder.block(|| {
         let (zero, y) = (builder.constant(0.0), scope.states.continuous_values());

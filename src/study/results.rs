@@ -51,7 +51,6 @@ pub struct Results {
     /// The method that most replicas used, if the model has one.
     pub method: Option<String>,
     /// How the reactions were simulated, if the model has any: `exact`, `leap`, `langevin` or `ode`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kinetics: Option<String>,
     /// Why each option that was left on `auto` came out as it did.
     pub reasons: Reasons,

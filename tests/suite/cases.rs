@@ -38,6 +38,7 @@ const BEYOND_F32: &[(&str, &str)] = &[
     ("equations/logistic_switch", ""),
     ("equations/tight_orbit", ""),
     ("equations/transit_doses", ""),
+    ("reactions/epidemic", ""),
     ("events/hidden_crossings", ""),
     ("solvers/needs_f64", ""),
     ("solvers/lorenz", "rtol 1e-11"),

@@ -125,8 +125,13 @@ fn a_change_reaches_conditions_delays_and_rates() {
 
 /// Each example says what it gives in comments such as `# gives x = 2, y = 0.5`.
 #[test]
-fn the_examples_on_time_and_on_processes_give_what_they_say() {
-    let page = [include_str!("../../docs/time.md"), include_str!("../../docs/processes.md")].concat();
+fn the_examples_on_time_processes_and_reactions_give_what_they_say() {
+    let page = [
+        include_str!("../../docs/time.md"),
+        include_str!("../../docs/processes.md"),
+        include_str!("../../docs/reactions.md"),
+    ]
+    .concat();
     let examples: Vec<_> = page.split("```shot").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
     assert!(examples.len() >= 6);
     for example in examples {

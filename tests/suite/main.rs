@@ -26,6 +26,7 @@ mod plain_integrator;
 mod process_order;
 mod processes;
 mod random_models;
+mod reactions;
 mod records;
 mod replay;
 mod report;

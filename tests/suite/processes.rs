@@ -24,6 +24,22 @@ fn replay(text: &str) -> Replay {
 }
 
 #[test]
+fn a_service_that_its_predecessor_starts_ends_as_in_a_turn_of_its_own() {
+    let text = "resource desk = 2, till = 1; state hash = 0
+        process customer(me) {
+            use desk priority me % 3 within 2 { wait integer(0, 4) / 2 } else { hash = (31 * hash + me) % 9973; exit }
+            use till { wait 0.5; use desk { wait me % 2 } }
+            hash = (31 * hash + 2 * t + me) % 9973
+        }
+        state number = 0; every 0.5 { number += 1; spawn customer(number) }; time 0 to 100; output hash";
+    // A `wait until` anywhere gives each process all its own turns.
+    let in_turns = format!("{text}; process idler {{ wait until hash < 0 }}; start {{ spawn idler }}");
+    let [short, long] = [text, &in_turns].map(|text| run(text, &pinned(64, Backend::Cpu, Precision::F64)));
+    assert_eq!(short.outputs["hash"].mean, long.outputs["hash"].mean);
+    assert!(short.outputs["hash"].sd > 1000.0 && 10 * short.steps < 9 * long.steps);
+}
+
+#[test]
 fn many_wait_for_thresholds_of_their_own() {
     let text = "state level = [0, 0], error = 0, done = 0; d/dt level = [1, 2]
         process alarm(k, mark) { wait until level[k] > mark; error += abs(t * (k + 1) - mark); done += 1 }

@@ -90,6 +90,29 @@ fn each_replica_has_its_own_arrays_and_indices_stop_at_the_end() {
 }
 
 #[test]
+fn a_search_finds_the_first_of_the_least() {
+    let keys = |number: u32, index: u32| [(number * 7 + index * index) % 4, (number + 3 * index) / 2 % 4];
+    for on in &backends() {
+        let results = on.evaluate(300, |number| {
+            let b = number.builder();
+            let [major, minor] = ["major", "minor"].map(|name| b.list::<f64>(name, 12));
+            for index in 0..12 {
+                major.set(index, ((number * 7 + index * index) & 3).to_real());
+                minor.set(index, ((number + 3 * index) >> 1 & 3).to_real());
+            }
+            let (count, odd) = (number & 7, b.local("odd", 9));
+            b.when((number & 8).eq(8), || odd.set(major.least(minor, b.constant(5), count, 7)));
+            [major.least(minor, number >> 4 & 3, count, 7), odd.get()].map(|found| found.to_real()).to_vec()
+        });
+        for (found, number) in results.iter().zip(0u32..) {
+            let least = |first: u32| (0..number & 7).min_by_key(|offset| keys(number, first + offset)).unwrap_or(0);
+            let wanted = [least(number >> 4 & 3), if number & 8 == 8 { least(5) } else { 9 }];
+            assert_eq!(found[..], wanted.map(f64::from), "{}: replica {number}", on.name);
+        }
+    }
+}
+
+#[test]
 fn an_array_may_have_a_million_elements() {
     for on in &backends() {
         let results = on.evaluate(40, |number| {

@@ -4,11 +4,14 @@ mod collapse;
 mod delays;
 mod fsal;
 mod guard;
+mod leap_size;
 mod projection;
 mod sliding;
 mod step_size;
 mod stiffness;
 mod tolerance;
+
+pub use self::leap_size::LeapSize;
 
 use self::collapse::Collapse;
 use self::delays::{Overlap, limit_by_lags};

@@ -3,7 +3,6 @@
 //! A leap is made in the middle of the interval that it stands for, and all else goes on around it with the counts at
 //! rest. That is Strang's splitting, which keeps the second order. No interval passes a time that can be foreseen.
 
-use std::collections::BTreeMap;
 use std::iter::zip;
 
 use rustc_hash::FxHashSet;
@@ -11,21 +10,16 @@ use rustc_hash::FxHashSet;
 use crate::ir::{Bool, Precision, Real, Var};
 use crate::lang::model::Handler;
 use crate::lang::source::Span;
+use crate::lower::control::LeapSize;
 use crate::lower::events::Latches;
 use crate::lower::expr::{Counts, Scope};
 use crate::lower::fault::{Cause, Pending};
 use crate::lower::method::{Exposure, Leap};
 use crate::lower::system::{Leaper, Leaping, System};
-use crate::lower::time::{Time, TimeVar, never};
+use crate::lower::time::{Time, TimeVar};
 
-/// Below this a count is scarce.
-const ABUNDANT: f64 = 32.0;
 /// After so many single firings, it is time to see whether any reaction may leap.
 const FIRINGS_BETWEEN_LOOKS: u32 = 32;
-/// Under `langevin`, a count is followed in proportion to itself down to this.
-const LEAST_COUNT: f64 = 0.01;
-/// The weight of a reaction that leaps is at least this.
-const LEAST_WEIGHT: f64 = 1e-30;
 
 pub struct Leaps<'p> {
     scope: &'p Scope<'p>,
@@ -80,14 +74,15 @@ impl<'p> Leaps<'p> {
         let switch = self.switches.latch(now.high);
         let stop = if self.leaping.has_backlogs() { stop.earliest(switch) } else { stop };
         let rates = self.checked_rates(now.high);
-        let longest = self.longest(&rates);
+        let size = LeapSize::new(self.system, self.leaping, self.counts(), now.high);
+        let longest = size.longest();
 
         let was_leaping = Vec::from_iter(self.leapers().map(|leaper| self.state(leaper.weight).get().gt(0.0)));
         let behind = builder.any(was_leaping.iter().copied()).select(now.since(self.reached.get()), 0.0);
         // What has been planned may be far too long by now. It is then made up in several leaps.
         let ahead = behind.lt(0.0).select(-behind, behind.min(stop.since(now).max(0.0)).min(2.0 * longest - behind));
         let is_level = behind.ge(0.0) & ahead.ge(0.0);
-        self.leapers().for_each(|leaper| self.state(leaper.weight).set_if(is_level, self.weight(leaper)));
+        self.leapers().for_each(|leaper| self.state(leaper.weight).set_if(is_level, size.weight(leaper)));
 
         let leaps = Vec::from_iter(self.leapers().map(|leaper| self.state(leaper.weight).get().gt(0.0)));
         let durations = zip(&was_leaping, &leaps).map(|(was, is)| was.select(behind, 0.0) + is.select(ahead, 0.0));
@@ -121,31 +116,6 @@ impl<'p> Leaps<'p> {
         };
         status.fail(self.leapers().map(fault).collect::<Pending>(), elapsed);
         self.leap.rates(&self.counts(), elapsed)
-    }
-
-    /// The longest leap in which no count turns over by more than its share.
-    fn longest(&self, rates: &[Real<'p>]) -> Real<'p> {
-        let (builder, mut flows) = (self.scope.builder, BTreeMap::new());
-        for (leaper, &rate) in zip(self.leapers(), rates) {
-            for &(state, change) in &leaper.reaction.changes {
-                let flow = &mut flows.entry(state).or_insert([builder.constant(0.0); 2])[usize::from(change > 0.0)];
-                *flow = *flow + change.abs() * rate;
-            }
-        }
-        let turnover = |(state, [loss, gain]): (usize, [Real<'p>; 2])| match self.state(state).get() {
-            count if self.leaping.is_langevin => loss / count.max(LEAST_COUNT) + gain / count.max(1.0),
-            count => (loss + gain) / count.max(ABUNDANT),
-        };
-        let fastest = flows.into_iter().map(turnover).fold(builder.constant(0.0), Real::max);
-        self.leaping.share / fastest.max(1.0 / never(builder.precision()))
-    }
-
-    fn weight(&self, Leaper { reaction, involved, .. }: &Leaper) -> Real<'p> {
-        let builder = self.scope.builder;
-        let is_scarce = builder.any(involved.iter().map(|&state| self.state(state).get().lt(ABUNDANT)));
-        let share = |&(state, change): &(usize, f64)| change.abs() / self.state(state).get().max(ABUNDANT);
-        let weight = reaction.changes.iter().map(share).fold(builder.constant(LEAST_WEIGHT), Real::max);
-        (is_scarce & !self.leaping.is_langevin).select(0.0, weight)
     }
 
     /// A rate that changes between events has been integrated so far, and counts as constant for the time `ahead`.

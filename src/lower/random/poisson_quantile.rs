@@ -35,3 +35,36 @@ fn expansion<'p>(mean: Real<'p>, z: Real<'p>) -> Real<'p> {
     let offset = (mean.rounded() - whole).opaque() + sd * z + skew * (1.0 / 6.0 - z / (72.0 * sd));
     (whole + offset.floor()).max(0.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{DiscreteCDF, Poisson};
+
+    use super::*;
+    use crate::backend::probe::Probe;
+
+    #[test]
+    fn each_count_has_its_chance() {
+        const POINTS: u64 = 4001;
+        const MEANS: [f64; 6] = [0.01, 1.0, 7.9, 8.0, 30.5, 1e6];
+        let normal = |point: f64| point / 400.0 - 5.0;
+        for on in &Probe::all() {
+            let counts = on.evaluate(0..POINTS, |b| {
+                let z = b.replica()[0].to_real() / 400.0 - 5.0;
+                MEANS.map(|mean| poisson_quantile(b.constant(mean), z)).to_vec()
+            });
+            for (counts, mean) in counts.iter().zip(MEANS) {
+                for (&count, point) in counts.iter().zip(0..) {
+                    let below = 0.5 * libm::erfc(-normal(f64::from(point)) * FRAC_1_SQRT_2);
+                    let cdf =
+                        |count: f64| if count < 0.0 { 0.0 } else { Poisson::new(mean).unwrap().cdf(count as u64) };
+                    assert!(
+                        (cdf(count - 1.0) - 1e-3..cdf(count) + 1e-3).contains(&below),
+                        "{}: {count} for {mean}",
+                        on.name
+                    );
+                }
+            }
+        }
+    }
+}

@@ -19,10 +19,12 @@ pub struct Leaping {
 
 pub struct Leaper {
     pub reaction: Reaction,
+    /// The species in its rate.
+    pub read: BTreeSet<usize>,
     /// It leaps only while none of these species is scarce: those that it needs or reads, and those that it changes
     /// and any rate reads.
     pub involved: BTreeSet<usize>,
-    /// A state that is 0 while the reaction fires one by one. Otherwise it is the share of a count that one firing is.
+    /// A state that is 0 while the reaction fires one by one. Otherwise it is the share of a species' scale that one firing is.
     pub weight: usize,
     /// If its rate changes between events: a state that holds the firings that are expected, but not yet made.
     pub backlog: Option<usize>,
@@ -49,8 +51,9 @@ impl Extension {
         // Twice what a leap is planned to hold.
         let most_backlog = if variant.finer.halves_leaps() { share } else { 2.0 * share };
         let handlers = self.model.firing_handlers();
-        let leaper = |((reaction, mut involved), handler): ((Reaction, BTreeSet<usize>), usize)| {
+        let leaper = |((reaction, read), handler): ((Reaction, BTreeSet<usize>), usize)| {
             let Reaction { span, rate, .. } = reaction;
+            let mut involved = read.clone();
             involved.extend(reaction.reactants.iter().map(|&(state, _)| state));
             involved
                 .extend(reaction.changes.iter().map(|&(state, _)| state).filter(|state| read_by_any.contains(state)));
@@ -58,7 +61,7 @@ impl Extension {
             let leaps = self.node(Expr::State(weight), span);
             self.model.handlers[handler].trigger = Trigger::Rate(self.node(Expr::If(leaps, ExprId::ZERO, rate), span));
             let backlog = self.flows(rate).then(|| self.backlog(&reaction, leaps, most_backlog));
-            Leaper { reaction, involved, weight, backlog }
+            Leaper { reaction, read, involved, weight, backlog }
         };
         let reactions = network.reactions.into_iter().zip(read).zip(handlers).map(leaper).collect();
         Some(Leaping {

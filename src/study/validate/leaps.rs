@@ -11,8 +11,8 @@ use crate::study::results::{Warning, WarningKind};
 use crate::study::runner::Totals;
 
 const ORDER: f64 = 2.0;
-/// By then a leap of a million molecules is a few dozen firings.
-const MOST_LEVELS: u8 = 12;
+/// By then the error of a smooth model has fallen a millionfold.
+const MOST_LEVELS: u8 = 10;
 
 impl Totals {
     /// Whether a replica had too many reactions for `kinetics auto` to stay exact.

@@ -291,7 +291,11 @@ impl Study<'_> {
 
     fn compared(self, survey: &Survey, finer: Finer) -> String {
         if let Some(level) = self.model.leap_level(survey.variant.refinement).filter(|_| finer == Finer::Leap) {
-            return format!("leaps of {}% with {}%", short(100.0 * leap_share(level)), short(50.0 * leap_share(level)));
+            return format!(
+                "leaps of {}% with {}%",
+                significant(100.0 * leap_share(level), 2),
+                significant(50.0 * leap_share(level), 2)
+            );
         }
         let method = self.method_of(survey);
         match (method, finer.apply(method, finer_decades(survey.steps))) {
