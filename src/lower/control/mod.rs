@@ -36,6 +36,15 @@ const STRETCH: f64 = 1.01;
 /// A step below this share of the elapsed time is part of a runaway, or of the return from one.
 const RUNAWAY: f64 = 1e-10;
 
+/// The last stage that the error estimate takes in. `vern9`'s leaves out the derivatives at the new solution.
+fn last_in_estimate<'a, 'p>(method: AdaptiveMethod, stages: &'a [Stage<'p>]) -> &'a Stage<'p> {
+    let left_out = match method {
+        AdaptiveMethod::Explicit(pair) => pair.tableau.b.len() + 1 - pair.error.len(),
+        AdaptiveMethod::Rosenbrock { .. } => 0,
+    };
+    &stages[stages.len() - 1 - left_out]
+}
+
 /// Stores the states and moves the clock, neither of which the controller does.
 pub trait Committer<'p> {
     /// Follows an accepted step, which `lands` on the stop or falls short. Returns whether an event cut it short.
@@ -137,7 +146,7 @@ impl<'p> Controller<'p> {
         let mut attempt = method.attempt(&mut rhs, &start);
         let unsettled = overlap.as_ref().map(|overlap| (overlap, attempt.dense.end()));
         approaches.amend(&start, &mut attempt);
-        let scales = self.tolerance.scales(&start, &attempt, rhs.stages.last().expect("a step has stages"));
+        let scales = self.tolerance.scales(&start, &attempt, last_in_estimate(method, &rhs.stages));
         scales.add_dense_errors(&mut attempt);
         let projection = project(system, &start, &rhs.stages, &scales, &mut attempt);
 

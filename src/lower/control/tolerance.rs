@@ -99,7 +99,10 @@ impl<'p> Tolerance<'p> {
             jumps.into_iter().map(|jump| if jump.known().is_some() { jump } else { 2.0 * start.h * jump }).collect();
         let plus = |a: Real<'p>, b: Real<'p>| if a.known() == Some(0.0) { b } else { a + b };
         let of_terms = || {
-            system.roundings(&mut system.within(last.time, &last.y), &attempt.sensitivity, self.rtol * RELATIVE_DOWN_TO)
+            let (grain, sensitivity) = (self.rtol * RELATIVE_DOWN_TO, &attempt.sensitivity);
+            let own = system.roundings(&mut system.within(last.time, &last.y), sensitivity, grain);
+            let inherited = system.inherited_roundings(&mut system.within(start.time, &start.y), sensitivity);
+            Vec::from_iter(inherited.into_iter().zip(own).map(|(inherited, own)| plus(inherited, own)))
         };
         let floors: Vector = match self.atol.map(|atol| atol.max(least_resolved(builder.precision()))) {
             Some(atol) if self.peaks.is_empty() => roundings.iter().map(|&jump| jump + atol).collect(),

@@ -44,19 +44,25 @@ impl<'p> System<'p> {
             // In an unstable step what is passed on outgrows even the errors, and would let the step pass.
             if all.is(own) { own } else { all.is_finite().select(all.min(own + sizes[slot]), own) }
         };
-        let mut roundings: Vector = (0..sizes.len()).map(rounding).collect();
+        (0..sizes.len()).map(rounding).collect()
+    }
 
-        // The rounding of opposed offsets goes down the whole cascade that they fill, but never back up to feed on itself.
-        let mut inherited = vec![None; sizes.len()];
+    /// By slot, how far the rounding of opposed offsets moves the states of the cascade that they fill. It never goes back up,
+    /// to feed on itself. The point must be the start of a step: at one that has gone astray, it would let the step pass.
+    pub fn inherited_roundings(&self, start: &mut Evaluator<'p>, sensitivity: &[Real<'p>]) -> Vector<'p> {
+        let (scope, epsilon) = (self.scope, self.scope.builder.precision().epsilon());
+        let mut roundings = vec![scope.builder.constant(0.0); self.derivatives.len()];
+        let mut magnitudes = vec![None; roundings.len()];
         for (depth, tier) in self.cascade_from_offsets().iter().enumerate() {
             let derivatives = Vec::from_iter(tier.iter().map(|&slot| self.derivatives[slot]));
-            let felt = point.magnitudes_given(&derivatives, grain, |slot| Some(sizes[slot] + inherited[slot]?));
-            for (&slot, felt) in tier.iter().zip(felt) {
-                let excess = if depth == 0 { DENSE_ROUNDINGS * felt } else { (felt - own[slot]).abs() };
+            let own = start.magnitudes(&derivatives, 0.0);
+            let felt = start.magnitudes_given(&derivatives, 0.0, |slot| magnitudes[slot]);
+            for ((&slot, own), felt) in tier.iter().zip(own).zip(felt) {
+                let excess = if depth == 0 { DENSE_ROUNDINGS * own } else { (felt - own).abs() };
                 let moved = excess.is_finite().select(sensitivity[slot] * excess, 0.0);
-                inherited[slot] = Some(moved);
+                magnitudes[slot] = Some(start.state(scope.states.continuous[slot]).abs() + moved);
                 if depth > 0 {
-                    roundings[slot] = roundings[slot] + 2.0 * roundoff * moved;
+                    roundings[slot] = epsilon * moved;
                 }
             }
         }
