@@ -1,5 +1,6 @@
 //! Lines of `.shot` text, in sections.
 
+use std::cmp::Reverse;
 use std::fmt::Display;
 
 const WIDTH: usize = 120;
@@ -60,18 +61,23 @@ impl Text {
     }
 }
 
-/// Breaks a line that is too wide after a comma or an operator, where a statement goes on by itself. It takes the last
-/// that fits, but a comma or a sum rather than a product.
+/// Breaks a line that is too wide after a comma or an operator, where a statement goes on by itself.
 fn split(line: &str, width: usize) -> Option<(&str, &str)> {
+    /// Loosest first.
+    const BREAKS: [&[&str]; 4] = [&[" =", " else"], &[",", " and", " or", " then"], &[" +", " -"], &[" *", " /"]];
     if line.len() <= width || line.starts_with('#') {
         return None;
     }
-    let ends_in = |at: usize, words: &[&str]| words.iter().any(|word| line[..at].ends_with(word));
-    let is_loose = |&at: &usize| ends_in(at, &[",", " +", " -", " and", " or", " else"]);
-    let is_break = |at: &usize| is_loose(at) || ends_in(*at, &[" *", " /", " then"]);
-    let spaces = || line.match_indices(' ').map(|(at, _)| at);
-    let fitting = || spaces().take_while(|&at| at <= width);
-    let at = fitting().filter(|&at| at > width / 2).filter(is_loose).last();
-    let at = at.or_else(|| fitting().filter(is_break).last()).or_else(|| spaces().find(is_break))?;
-    Some((&line[..at], &line[at + 1..]))
+    let (mut depth, mut best) = (0, None);
+    for (at, character) in line.char_indices() {
+        depth += i32::from("([".contains(character)) - i32::from(")]".contains(character));
+        if at > width && best.is_some() {
+            break;
+        }
+        let follows = |words: &&[&str]| character == ' ' && words.iter().any(|word| line[..at].ends_with(word));
+        // Past the first third of the line, the last of the outermost and loosest.
+        let place = BREAKS.iter().position(follows).map(|tightness| (at < width / 3, depth, tightness, Reverse(at)));
+        best = best.into_iter().chain(place).min();
+    }
+    best.map(|(.., Reverse(at))| (&line[..at], &line[at + 1..]))
 }
