@@ -26,6 +26,8 @@ pub struct Lambda<'a> {
     pub name: String,
     pub arguments: Vec<String>,
     pub body: Option<Element<'a>>,
+    /// Before SBML had `rateOf`, COPASI and libSBML wrote it as a function that only an annotation explains.
+    pub is_rate_of: bool,
 }
 
 /// The ids that hide the model's own: a reaction's local parameters, or a function's arguments.
@@ -177,9 +179,12 @@ impl<'a> MathReader<'a> {
 
     fn call(&mut self, head: Element, operands: Vec<Math>) -> Result<Math> {
         let id = head.texts().concat();
-        let Some(Lambda { name, arguments, body }) = self.lambdas.get(id.as_str()).cloned() else {
+        let Some(Lambda { name, arguments, body, is_rate_of }) = self.lambdas.get(id.as_str()).cloned() else {
             return Err(head.error(format!("unknown function `{id}`")));
         };
+        if is_rate_of {
+            return self.rate_of(head, only(head, operands)?);
+        }
         let body = body.ok_or_else(|| head.error(format!("the function `{id}` has no formula")))?;
         if arguments.len() != operands.len() {
             return Err(wrong_count(head, &id, arguments.len(), operands.len()));

@@ -30,7 +30,10 @@ impl<'a> Reader<'a> {
                 return Err(child.error("this `<lambda>` has a second formula"));
             }
         }
-        self.math.lambdas.insert(id, Lambda { name, arguments: arguments.into_iter().collect(), body });
+        let mut meanings = definition.descendants().filter_map(|element| element.attribute("definition"));
+        let is_rate_of = meanings.any(|url| url.ends_with("wikipedia.org/wiki/Derivative"));
+        let (arguments, body) = (arguments.into_iter().collect(), body.filter(|_| !is_rate_of));
+        self.math.lambdas.insert(id, Lambda { name, arguments, body, is_rate_of });
         Ok(())
     }
 
@@ -39,14 +42,16 @@ impl<'a> Reader<'a> {
         self.refuse_recursion(&definitions)?;
         let lambdas = self.math.lambdas.clone();
         let mut parts = lambdas.values().filter_map(|lambda| lambda.body).flat_map(Element::descendants);
-        self.math.inlines =
-            parts.any(|part| matches!(part.symbol(), "symbols/time" | "symbols/delay" | "symbols/rateOf"));
+        self.math.inlines = parts.any(|part| match part.symbol() {
+            "ci" => lambdas.get(part.texts().concat().as_str()).is_some_and(|callee| callee.is_rate_of),
+            symbol => matches!(symbol, "symbols/time" | "symbols/delay" | "symbols/rateOf"),
+        });
         if self.math.inlines {
             return Ok(());
         }
         // An argument called `pi` hides the constant, and none may hide a made-up name.
         lambdas.values().flat_map(|lambda| &lambda.arguments).for_each(|argument| self.math.names.take(argument));
-        for (Lambda { name, arguments: ids, body }, definition) in lambdas.into_values().zip(definitions) {
+        for (Lambda { name, arguments: ids, body, .. }, definition) in lambdas.into_values().zip(definitions) {
             let Some(body) = body else { continue };
             let rename =
                 |id: &String| if names::is_reserved(id) { self.math.names.derive(id, "_") } else { id.clone() };

@@ -134,3 +134,23 @@ fn a_function_may_look_at_the_time_the_past_and_a_rate() {
     let text = document(&format!("{functions}{}{}", parameters("x=0 y"), rules("x' = 2; y = ($both x)")));
     assert_ends(&text, 3.0, &[], &[("y", 3.0 * (2.0 + 4.0))]);
 }
+
+#[test]
+fn a_function_that_an_annotation_calls_a_derivative_is_rate_of() {
+    let functions = "<listOfFunctionDefinitions>
+        <functionDefinition id='rateOf'>
+            <annotation>
+                <symbols xmlns='http://sbml.org/annotations/symbols' definition='http://en.wikipedia.org/wiki/Derivative'/>
+            </annotation>
+            {(lambda (bvar a) #notanumber)}
+        </functionDefinition>
+        <functionDefinition id='speed'>{(lambda (bvar a) (abs ($rateOf a)))}</functionDefinition>
+        </listOfFunctionDefinitions>";
+    let rules = rules("x' = -2; y = ($rateOf x); z = ($speed x)");
+    assert_ends(
+        &document(&format!("{functions}{}{rules}", parameters("x=0 y z"))),
+        1.0,
+        &[],
+        &[("y", -2.0), ("z", 2.0)],
+    );
+}
