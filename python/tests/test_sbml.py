@@ -31,5 +31,5 @@ def test_a_document_in_a_string_is_the_same_model():
 def test_a_mistake_is_found_at_once_and_a_missing_time_at_the_call():
     with pytest.raises(gs.ModelError, match=r"(?s)unknown id `KM`.*broken.xml:\d+"):
         gs.Model.from_text(ENZYME.read_text().replace("<ci>Km<", "<ci>KM<"), "broken.xml")
-    with pytest.raises(gs.ModelError, match="(?s)needs a `time`.*with_"):
+    with pytest.raises(gs.ModelError, match="(?s)needs a `time`.*time 0 to 100"):
         gs.Model(ENZYME).run()
