@@ -39,6 +39,7 @@ const BEYOND_F32: &[(&str, &str)] = &[
     ("equations/tight_orbit", ""),
     ("equations/transit_doses", ""),
     ("reactions/epidemic", ""),
+    ("reactions/near_extinction", "langevin"),
     ("events/hidden_crossings", ""),
     ("solvers/needs_f64", ""),
     ("solvers/lorenz", "rtol 1e-11"),

@@ -31,7 +31,7 @@ fn a_service_that_its_predecessor_starts_ends_as_in_a_turn_of_its_own() {
             use till { wait 0.5; use desk { wait me % 2 } }
             hash = (31 * hash + 2 * t + me) % 9973
         }
-        state number = 0; every 0.5 { number += 1; spawn customer(number) }; time 0 to 100; output hash";
+        state number = 0; every 0.5 from 0 { number += 1; spawn customer(number) }; time 0 to 100; output hash";
     // A `wait until` anywhere gives each process all its own turns.
     let in_turns = format!("{text}; process idler {{ wait until hash < 0 }}; start {{ spawn idler }}");
     let [short, long] = [text, &in_turns].map(|text| run(text, &pinned(64, Backend::Cpu, Precision::F64)));

@@ -61,7 +61,7 @@ fn handlers_that_each_draw_share_one_draw() {
 fn events_that_all_have_one_delay_need_no_search() {
     let searches = |delay: &str| {
         let text = format!("rate 9 {{ schedule a after {delay} }}; event a {{ }}; time 0 to 9; output n = pending(a)");
-        pass_of(&text).contains("for (")
+        pass_of(&text).contains("least_")
     };
     assert!(!searches("1.5") && searches("uniform(1, 2)"));
 }

@@ -43,10 +43,10 @@ impl<'s> Parser<'s, '_> {
             (Token::Name(_), Token::Name(next)) => next != "rate",
             (first, _) => matches!(first, Token::Number(_) | Token::Symbol("(")),
         };
-        let count = has_count.then(|| self.primary()).transpose()?.map(|kind| Expr { kind, span: self.since(start) });
-        if has_count && (self.is(0, "->") || self.is_at_rate() && !self.is(1, "rate") && !self.is(1, "->")) {
+        if self.peek(0) == Token::Number(0.0) && (self.is(1, "->") || self.is(1, "rate")) {
             return Err(self.expected("a state").help("for nothing, leave the side empty: `reaction X -> rate k * X`"));
         }
+        let count = has_count.then(|| self.primary()).transpose()?.map(|kind| Expr { kind, span: self.since(start) });
         Ok(Participant { count, state: self.reference()? })
     }
 

@@ -16,11 +16,14 @@ const NUDGE: f64 = 1e-4;
 /// within the second of a count at which its rate is 0.
 const LEAST_COUNT: f64 = 0.01;
 const LEAST_DISTANCE: f64 = 1e-6;
+/// That distance is at least so many roundings of the count, or else rounding would swallow the noise of a leap.
+const LEAST_ROUNDINGS: f64 = 1e4;
 /// Of a reaction that leaps.
 const LEAST_WEIGHT: f64 = 1e-30;
 
 pub struct LeapSize<'p> {
     leaping: &'p Leaping,
+    counts: Counts<'p>,
     rates: Vec<Real<'p>>,
     /// For each reaction, the slope of its rate in each species that it reads.
     slopes: Vec<BTreeMap<usize, Real<'p>>>,
@@ -47,13 +50,13 @@ impl<'p> LeapSize<'p> {
             slopes.push(read.iter().map(slope).collect());
             rates.push(rate.max(0.0));
         }
-        Self { leaping, rates, slopes, scales }
+        Self { leaping, counts, rates, slopes, scales }
     }
 
-    /// The longest leap in which no species turns over by more than its share.
-    pub fn longest(&self) -> Real<'p> {
+    /// The longest leap in which no species turns over by more than its share, through the reactions that count.
+    pub fn longest(&self, counts: impl Fn(&Leaper) -> bool) -> Real<'p> {
         let (builder, mut flows) = (self.rates[0].builder(), BTreeMap::new());
-        for (leaper, &rate) in zip(&self.leaping.reactions, &self.rates) {
+        for (leaper, &rate) in zip(&self.leaping.reactions, &self.rates).filter(|(leaper, _)| counts(leaper)) {
             for &(state, change) in &leaper.reaction.changes {
                 let flow = &mut flows.entry(state).or_insert([builder.constant(0.0); 2])[usize::from(change > 0.0)];
                 *flow = *flow + change.abs() * rate;
@@ -63,7 +66,9 @@ impl<'p> LeapSize<'p> {
             scale if self.leaping.is_langevin => loss / scale.max(LEAST_COUNT) + gain / scale.max(1.0),
             scale => (loss + gain) / scale.max(ABUNDANT),
         };
-        let by_noise = (0..self.rates.len()).filter(|_| self.leaping.is_langevin).map(|it| self.turnover_by_noise(it));
+        let by_noise = (0..self.rates.len())
+            .filter(|&it| self.leaping.is_langevin && counts(&self.leaping.reactions[it]))
+            .map(|it| self.turnover_by_noise(it));
         let slowest = builder.constant(1.0 / never(builder.precision()));
         self.leaping.share / flows.into_iter().map(turnover).chain(by_noise).fold(slowest, Real::max)
     }
@@ -73,7 +78,10 @@ impl<'p> LeapSize<'p> {
         let (rate, changes) = (self.rates[index], &self.leaping.reactions[index].reaction.changes);
         let parts = changes.iter().filter_map(|(state, change)| Some(*change * *self.slopes[index].get(state)?));
         let slope = parts.fold(rate.builder().constant(0.0), |sum, part| sum + part).abs();
-        rate.gt(0.0).select(slope * (slope / rate).min(1.0 / LEAST_DISTANCE), 0.0)
+        let roundings =
+            self.slopes[index].keys().map(|state| LEAST_ROUNDINGS * rate.precision().epsilon() * self.counts[state]);
+        let least = roundings.fold(rate.builder().constant(LEAST_DISTANCE), Real::max);
+        rate.gt(0.0).select(slope / (rate / slope).max(least), 0.0)
     }
 
     /// See [`Leaper::weight`].

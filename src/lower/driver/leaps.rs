@@ -20,6 +20,8 @@ use crate::lower::time::{Time, TimeVar};
 
 /// After so many single firings, it is time to see whether any reaction may leap.
 const FIRINGS_BETWEEN_LOOKS: u32 = 32;
+/// Firings that are due at a rate of all but 0 are taken as they are, and not in proportion to that rate.
+const LONGEST_DURATION: f64 = 1e20;
 
 pub struct Leaps<'p> {
     scope: &'p Scope<'p>,
@@ -75,18 +77,19 @@ impl<'p> Leaps<'p> {
         let stop = if self.leaping.has_backlogs() { stop.earliest(switch) } else { stop };
         let rates = self.checked_rates(now.high);
         let size = LeapSize::new(self.system, self.leaping, self.counts(), now.high);
-        let longest = size.longest();
+        let (longest, longest_steady) = (size.longest(|_| true), size.longest(|leaper| leaper.backlog.is_none()));
 
         let was_leaping = Vec::from_iter(self.leapers().map(|leaper| self.state(leaper.weight).get().gt(0.0)));
         let behind = builder.any(was_leaping.iter().copied()).select(now.since(self.reached.get()), 0.0);
+        let centred = behind.min(stop.since(now).max(0.0)).min(longest);
         // What has been planned may be far too long by now. It is then made up in several leaps.
-        let ahead = behind.lt(0.0).select(-behind, behind.min(stop.since(now).max(0.0)).min(2.0 * longest - behind));
+        let ahead = behind.lt(0.0).select(-behind, centred.min(2.0 * longest_steady - behind));
         let is_level = behind.ge(0.0) & ahead.ge(0.0);
         self.leapers().for_each(|leaper| self.state(leaper.weight).set_if(is_level, size.weight(leaper)));
 
         let leaps = Vec::from_iter(self.leapers().map(|leaper| self.state(leaper.weight).get().gt(0.0)));
         let durations = zip(&was_leaping, &leaps).map(|(was, is)| was.select(behind, 0.0) + is.select(ahead, 0.0));
-        self.leap_by(durations.collect(), &rates, ahead);
+        self.leap_by(durations.collect(), &rates, is_level.select(ahead, 0.0));
         self.reached.set(now.after(ahead));
         self.plan(builder.any(leaps), (behind + ahead).gt(0.0), longest, stop);
         self.firings.set(0);
@@ -129,7 +132,8 @@ impl<'p> Leaps<'p> {
             };
             let due = backlog.get() + foreseen(leaper, rate);
             backlog.set(due.min(0.0));
-            Exposure { duration, extra: due.max(0.0) - duration * rate }
+            let (due, has_rate) = (due.max(0.0), rate.gt(due.abs() / LONGEST_DURATION));
+            Exposure { duration: has_rate.select(due / rate, 0.0), extra: has_rate.select(0.0, due) }
         };
         let exposures = Vec::from_iter(self.leapers().zip(durations).zip(rates).map(expose));
         let is_due = builder.any(exposures.iter().map(|it| it.duration.gt(0.0) | it.extra.gt(0.0)));

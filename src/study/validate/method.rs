@@ -257,8 +257,10 @@ impl Study<'_> {
         let (speedup, in_f64) =
             (if target.gpu.is_some() { Work::GPU_SPEEDUP } else { 1.0 }, 2.0 * RUNS * work + keeping);
         let allowed = (all * work).clamp(ALLOWANCE[0], ALLOWANCE[1]) / in_f64;
-        // A finer tolerance is beyond f32, so the CPU takes f64 for it. A GPU may have none.
-        let (machine, paid) = match target.gpu.is_none() && self.model.is_adaptive() {
+        // A finer tolerance is beyond f32, so the CPU takes f64 for it. A GPU may have none. Leaps must not be halved
+        // for the rounding of an f32 that was pinned, and so has passed no trial.
+        let is_untried = self.options.precision.is_some() && self.model.leap_level(survey.variant.refinement).is_some();
+        let (machine, paid) = match target.gpu.is_none() && (self.model.is_adaptive() || is_untried) {
             true => (Target::REFERENCE, PART * all * work / in_f64),
             false => (target.clone(), PART * all * work / (RUNS * work + speedup * keeping)),
         };
