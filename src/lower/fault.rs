@@ -70,7 +70,7 @@ pub enum Cause {
     #[error("a rate is negative, or is not finite")]
     Rate,
     /// Under `kinetics auto`. The whole study is to be made again, with leaps.
-    #[error("over a million reactions fired one by one: write `kinetics leap`")]
+    #[error("the replica has over a million events: write `kinetics leap`")]
     ManyReactions,
     #[error("this rate is infinite at a time that f32 cannot resolve: use `--precision f64`")]
     CoarseRate,

@@ -40,6 +40,14 @@ fn a_service_that_its_predecessor_starts_ends_as_in_a_turn_of_its_own() {
 }
 
 #[test]
+fn a_wait_that_never_begins_cannot_fail() {
+    let text = "resource desk = 1; param needs = [1, 2]; state lost = 0
+        process customer(kind) { use desk within 0 { wait needs[kind] + exponential(mean: 1 - kind) } else { lost += 1 } }
+        at 0 { spawn customer(0) }; at 0.5 { spawn customer(2) }; time 0 to 5; output lost";
+    assert_eq!(run(text, &replicas(2)).outputs["lost"].min, 1.0);
+}
+
+#[test]
 fn many_wait_for_thresholds_of_their_own() {
     let text = "state level = [0, 0], error = 0, done = 0; d/dt level = [1, 2]
         process alarm(k, mark) { wait until level[k] > mark; error += abs(t * (k + 1) - mark); done += 1 }

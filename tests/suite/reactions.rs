@@ -1,6 +1,6 @@
 //! Reactions: their failures, and leaps in each kind of study.
 
-use grapeshot::{Backend, Precision, Vary};
+use grapeshot::{Backend, Model, Overrides, Precision, Vary};
 
 use crate::support::{ENGINE, model, pinned, replicas, run, run_failing};
 
@@ -13,6 +13,7 @@ fn a_replica_fails_without_whole_counts_or_its_reactants() {
     assert!(cause("state X = 2.5; reaction X -> rate X").contains("`X` must start as a whole number"));
     assert!(cause("state X = 3; reaction 2 X -> rate X").contains("without enough `X`"));
     assert!(cause("state X = 3; reaction X -> rate 1; kinetics leap").contains("without enough `X`"));
+    assert!(cause("state X = 50; reaction X -> rate 5; kinetics langevin").contains("without enough `X`"));
     assert!(cause("state X = 1e4; reaction -> X rate -X; kinetics langevin").contains("negative"));
 }
 
@@ -47,6 +48,36 @@ fn a_larger_study_takes_shorter_leaps() {
     let (square, exact) = (&many.outputs["square"], 4000.0 * (1.0 - f64::exp(-6.0)));
     assert!((square.mean - exact).abs() < 4.0 * square.se, "{} ± {}", square.mean, square.se);
     assert!(many.accuracy.compared.iter().any(|compared| compared.starts_with("leaps of")));
+}
+
+#[test]
+fn a_rate_changes_when_a_handler_changes_it_whatever_runs_that() {
+    let decay = "state X = 1e4, k = 0.001; reaction X -> rate k * X; time 0 to 10; kinetics leap; output X";
+    let raised = 1e4 * f64::exp(-0.008 - 1.0);
+    // A switch at a rate of 0.2 comes at T with the density 0.2 exp(-0.2 T), or never.
+    let at_random = 1e4 * (f64::exp(-2.01) + f64::exp(-5.0) * 0.2 / 0.299 * f64::exp_m1(2.99));
+    for (switch, exact) in [
+        ("when t > 8 { k = 0.5 }", raised),
+        ("state y = 0; d/dt y = 1; when y > 8 { k = 0.5 }", raised),
+        ("method rk4 dt 0.25; step { if t > 7.9 { k = 0.5 } }", raised),
+        ("start { k = 0.5 }; when t > 2 { k = 0 }", 1e4 * f64::exp(-1.0)),
+        ("rate 0.2 { k = 0.5 }", at_random),
+    ] {
+        let found = &run(&format!("{decay}; {switch}"), &replicas(500)).outputs["X"];
+        assert!((found.mean - exact).abs() < 4.5 * found.se, "{switch}: {} ± {}, not {exact}", found.mean, found.se);
+    }
+}
+
+#[test]
+fn rows_of_data_dose_a_network() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("doses.csv"), "TIME,AMT\n1,1000\n2,2000\n").unwrap();
+    let text = "data doses = \"doses.csv\"; state X = 0, ticks = 0; every 1 from 1 { ticks += 1 }
+        at doses.TIME { X += doses.AMT }; reaction X -> rate 0.1 * X; time 0 to 5; kinetics leap; output X, ticks";
+    let model = Model::parse(folder.path().join("dosed.shot").to_str().unwrap(), text, &Overrides::default()).unwrap();
+    let outputs = ENGINE.run(&model, &replicas(500)).unwrap().outputs;
+    let exact = 1000.0 * f64::exp(-0.4) + 2000.0 * f64::exp(-0.3);
+    assert!((outputs["X"].mean - exact).abs() < 4.5 * outputs["X"].se && outputs["ticks"].min == 5.0);
 }
 
 #[test]

@@ -118,6 +118,8 @@ pub enum Code {
     ShiftRight,
     /// By a constant.
     RotateLeft,
+    /// x xor (x shifted right by a constant).
+    Xorshift,
     ToReal,
     /// The high half of a 64-bit word.
     HighHalf,
@@ -149,7 +151,7 @@ pub enum Code {
     /// Flag c becomes flag a xor flag b.
     FlagXor,
 
-    /// Aims the next instructions at the indices in x, which are also in row a, in the lanes of flag c. They index
+    /// Loads the indices in row a, and aims the next instructions at them, in the lanes of flag c. They index
     /// arrays of d elements.
     Address,
     /// The same for tables.

@@ -132,6 +132,7 @@ impl<'m, S: Simd, F: Float, const WIDTH: usize> Interpreter<'_, '_, 'm, S, F, WI
             ShiftLeft(a) => x.binary(a, on!(S::u32s, |x, a| x << a)),
             ShiftRight(a) => x.binary(a, on!(S::u32s, |x, a| x >> a)),
             RotateLeft(a) => x.unary(on!(S::u32s, |x| x << (a.0 as u32 & 31) | x >> (a.0.wrapping_neg() as u32 & 31))),
+            Xorshift(a) => x.unary(on!(S::u32s, |x| x ^ x >> (a.0 as u32 & 31))),
             ToReal => x.unary(on!(S::u32s, |x| F::to_real::<S>(x))),
             HighHalf => x.unary(on!(S::u64s, |x| x >> 32)),
             Join(a) => x.binary(a, on!(S::u64s, |x, a| (x << 32) | a)),
@@ -181,6 +182,7 @@ impl<'m, S: Simd, F: Float, const WIDTH: usize> Interpreter<'_, '_, 'm, S, F, WI
 
     #[inline(always)]
     fn address(&mut self, i: &Instruction, is_table: bool) {
+        self.x.load(Operand::<{ source::ROW }>(i.a));
         let (x, mask, extent) = (&self.x, self.flags[i.c as usize], self.block.memory.extent(i.d, is_table));
         match x.shared(i.a as u32, mask) {
             Some(index) => self.block.memory.addresses.share(mask, index, extent),

@@ -16,6 +16,7 @@ use crate::ir::Feed;
 const WIDE: usize = 8;
 /// For jobs with too few replicas to fill wide rows on every core.
 const NARROW: usize = 2;
+const _: () = assert!(WIDE.is_multiple_of(2) && NARROW.is_multiple_of(2), "a search takes vectors in pairs");
 /// What the arrays of one machine may take, unless a single replica needs more.
 const ARRAY_BYTES: usize = 64 << 20;
 

@@ -82,6 +82,7 @@ pub(super) fn check<'a>(tree: &'a Tree<'a>, sources: &'a Sources, varied: &[&str
     checker.method()?;
     checker.traces()?;
     checker.changes()?;
+    checker.add_leap_handler();
     checker.pin_far_times();
     let Graph { nodes, tables, grids, varied, .. } = checker.graph;
     Ok(Model { nodes, tables, grids, varied: varied.finish(), ..checker.model })

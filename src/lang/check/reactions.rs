@@ -93,15 +93,20 @@ impl<'a> Checker<'a> {
             self.model.handlers.push(Handler { trigger: Trigger::Start, span, body, is_internal: true });
             self.model.handlers.extend(firings);
         }
-        if !matches!(kinetics, Kinetics::Ode | Kinetics::Exact) {
-            let span = self.tree.kinetics.map_or(span, |(_, written)| written);
-            // It comes first, so that the others see the counts of their own time.
-            self.model
-                .handlers
-                .insert(0, Handler { trigger: Trigger::Leap, span, body: Vec::new(), is_internal: false });
-        }
         self.model.network = Some(Network { kinetics, reactions, species: species.into_keys().collect() });
         self.spend(0)
+    }
+
+    /// It goes before all other handlers, so that those see the counts of their own time. That renumbers them, so
+    /// this comes last.
+    pub(super) fn add_leap_handler(&mut self) {
+        let Some(Network { kinetics: Kinetics::Auto | Kinetics::Leap | Kinetics::Langevin, reactions, .. }) =
+            &self.model.network
+        else {
+            return;
+        };
+        let span = self.tree.kinetics.map_or(reactions[0].span, |(_, written)| written);
+        self.model.handlers.insert(0, Handler { trigger: Trigger::Leap, span, body: Vec::new(), is_internal: false });
     }
 
     /// A leap has its own times, which a fixed clock would move.
@@ -167,7 +172,7 @@ impl<'a> Checker<'a> {
                 let graph = self.graph.at(span);
                 let count = graph.leaf(Expr::State(state), Uses::STATE);
                 let lacks = graph.compare(Comparison::Less, count, Scalar::Number(needed));
-                let why = format!("a reaction fired without enough `{}`", self.model.states[state].name);
+                let why = Reaction::lacking(&self.model.states[state].name);
                 body.extend(under(Some(graph.id(lacks)), vec![Statement::Fail { why, span }]));
             }
         }

@@ -41,6 +41,13 @@ pub(crate) struct Reaction {
     pub changes: Vec<(usize, f64)>,
 }
 
+impl Reaction {
+    /// The failure of one that fires without this reactant.
+    pub fn lacking(reactant: &str) -> String {
+        format!("a reaction fired without enough `{reactant}`")
+    }
+}
+
 /// Under `ode` its reactions have become equations. Otherwise each has a `rate` handler, and one more handler may leap.
 #[derive(Clone, Debug)]
 pub(crate) struct Network {

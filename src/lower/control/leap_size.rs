@@ -53,10 +53,10 @@ impl<'p> LeapSize<'p> {
         Self { leaping, counts, rates, slopes, scales }
     }
 
-    /// The longest leap in which no species turns over by more than its share, through the reactions that count.
-    pub fn longest(&self, counts: impl Fn(&Leaper) -> bool) -> Real<'p> {
+    /// The longest leap in which no species turns over by more than its share.
+    pub fn longest(&self) -> Real<'p> {
         let (builder, mut flows) = (self.rates[0].builder(), BTreeMap::new());
-        for (leaper, &rate) in zip(&self.leaping.reactions, &self.rates).filter(|(leaper, _)| counts(leaper)) {
+        for (leaper, &rate) in zip(&self.leaping.reactions, &self.rates) {
             for &(state, change) in &leaper.reaction.changes {
                 let flow = &mut flows.entry(state).or_insert([builder.constant(0.0); 2])[usize::from(change > 0.0)];
                 *flow = *flow + change.abs() * rate;
@@ -66,9 +66,7 @@ impl<'p> LeapSize<'p> {
             scale if self.leaping.is_langevin => loss / scale.max(LEAST_COUNT) + gain / scale.max(1.0),
             scale => (loss + gain) / scale.max(ABUNDANT),
         };
-        let by_noise = (0..self.rates.len())
-            .filter(|&it| self.leaping.is_langevin && counts(&self.leaping.reactions[it]))
-            .map(|it| self.turnover_by_noise(it));
+        let by_noise = (0..self.rates.len()).filter(|_| self.leaping.is_langevin).map(|it| self.turnover_by_noise(it));
         let slowest = builder.constant(1.0 / never(builder.precision()));
         self.leaping.share / flows.into_iter().map(turnover).chain(by_noise).fold(slowest, Real::max)
     }

@@ -20,7 +20,7 @@ pub struct EventCount<'p> {
 impl<'p> EventCount<'p> {
     pub fn new(scope: &'p Scope<'p>) -> Self {
         let [events, alarm] = ["events", "alarm"].map(|name| scope.builder.state(name));
-        let most_exact = if may_leap(scope) { Kinetics::MOST_EXACT } else { u32::MAX };
+        let most_exact = if is_auto_exact(scope) { Kinetics::MOST_EXACT } else { u32::MAX };
         alarm.set(scope.settings.max_steps.min(PILE - 1).min(most_exact) + 1);
         Self { events, alarm, milestone: TimeVar::new(scope.builder, "milestone") }
     }
@@ -36,7 +36,7 @@ impl<'p> EventCount<'p> {
             let is_stuck = now.since(self.milestone.get()).le(1e-9 * now.high);
             let pile = scope.status.raise(is_stuck, Cause::PileUp, span);
             let too_many = scope.status.raise(events.gt(max_steps), Cause::TooManySteps(max_steps), span);
-            let is_slow = events.gt(Kinetics::MOST_EXACT) & may_leap(scope);
+            let is_slow = events.gt(Kinetics::MOST_EXACT) & is_auto_exact(scope);
             scope.status.fail(scope.status.raise(is_slow, Cause::ManyReactions, span).or(pile).or(too_many), now.high);
             self.milestone.set(now);
             self.alarm.set(events + (max_steps - events).min(PILE - 1) + 1);
@@ -45,7 +45,7 @@ impl<'p> EventCount<'p> {
 }
 
 /// Whether `kinetics auto` is still exact.
-fn may_leap(Scope { model, settings, .. }: &Scope) -> bool {
+fn is_auto_exact(Scope { model, settings, .. }: &Scope) -> bool {
     let is_auto = model.network.as_ref().is_some_and(|network| network.kinetics == Kinetics::Auto);
     is_auto && settings.variant.refinement.leaps.is_none()
 }

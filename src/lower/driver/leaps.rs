@@ -5,11 +5,8 @@
 
 use std::iter::zip;
 
-use rustc_hash::FxHashSet;
-
 use crate::ir::{Bool, Precision, Real, Var};
-use crate::lang::model::Handler;
-use crate::lang::source::Span;
+use crate::lang::model::{Handler, Reaction};
 use crate::lower::control::LeapSize;
 use crate::lower::events::Latches;
 use crate::lower::expr::{Counts, Scope};
@@ -20,8 +17,6 @@ use crate::lower::time::{Time, TimeVar};
 
 /// After so many single firings, it is time to see whether any reaction may leap.
 const FIRINGS_BETWEEN_LOOKS: u32 = 32;
-/// Firings that are due at a rate of all but 0 are taken as they are, and not in proportion to that rate.
-const LONGEST_DURATION: f64 = 1e20;
 
 pub struct Leaps<'p> {
     scope: &'p Scope<'p>,
@@ -29,10 +24,12 @@ pub struct Leaps<'p> {
     leaping: &'p Leaping,
     leap: Leap<'p>,
     switches: Latches<'p>,
-    reactions: FxHashSet<Span>,
     pub next: TimeVar<'p>,
     /// Up to which the reactions that leap have been simulated.
     reached: TimeVar<'p>,
+    /// Whether the next is out of turn, and the rates that were planned with.
+    is_review: Var<'p, bool>,
+    planned_rates: Vec<Var<'p, f64>>,
     firings: Var<'p, u32>,
     /// Where leaps are halved: the length of the second half, if that is next.
     second_half: Option<Var<'p, f64>>,
@@ -48,9 +45,10 @@ impl<'p> Leaps<'p> {
             leaping,
             leap: Leap::new(system, leaping),
             switches: Latches::new(system),
-            reactions: leaping.reactions.iter().map(|leaper| leaper.reaction.span).collect(),
             next: TimeVar::new(builder, "next_leap"),
             reached: TimeVar::new(builder, "leapt_to"),
+            is_review: builder.state("is_review"),
+            planned_rates: leaping.reactions.iter().map(|_| builder.state("planned_rate")).collect(),
             firings: builder.state("single_firings"),
             second_half: scope.settings.variant.finer.halves_leaps().then(|| builder.state("second_half")),
         }
@@ -59,40 +57,55 @@ impl<'p> Leaps<'p> {
     /// What has been planned may no longer hold.
     pub fn review(&self) {
         self.next.set(self.scope.clock.now());
+        self.is_review.set(true);
     }
 
     /// Another handler is about to run.
     pub fn note(&self, handler: &Handler) {
-        if handler.is_internal || !self.reactions.contains(&handler.span) {
+        let of_reactions = &self.scope.model.handlers[self.leaping.handlers.clone()];
+        if !of_reactions.as_ptr_range().contains(&std::ptr::from_ref(handler)) {
             return self.review();
         }
         self.firings.set(self.firings.get() + 1);
         self.scope.builder.when(self.firings.get().ge(FIRINGS_BETWEEN_LOOKS), || self.review());
     }
 
-    /// Leaps if it is behind the clock, and plans the next leap. `stop` is the first row, end or appointment to come.
+    /// Makes up for the time since the last leap's end, goes as far again ahead of the clock unless this is a review,
+    /// and plans the next leap. `stop` is the first row, end or appointment to come.
     pub fn run(&self, stop: Time<'p>) {
         let (builder, now) = (self.scope.builder, self.scope.clock.now());
         let switch = self.switches.latch(now.high);
-        let stop = if self.leaping.has_backlogs() { stop.earliest(switch) } else { stop };
+        let stop = if self.leaping.any_flows() { stop.earliest(switch) } else { stop };
         let rates = self.checked_rates(now.high);
         let size = LeapSize::new(self.system, self.leaping, self.counts(), now.high);
-        let (longest, longest_steady) = (size.longest(|_| true), size.longest(|leaper| leaper.backlog.is_none()));
+        let (behind, longest) = (self.any_leaps().select(now.since(self.reached.get()), 0.0), size.longest());
+        let ahead = self.is_review.get().select(0.0, behind.min(stop.since(now)).min(longest).max(0.0));
 
-        let was_leaping = Vec::from_iter(self.leapers().map(|leaper| self.state(leaper.weight).get().gt(0.0)));
-        let behind = builder.any(was_leaping.iter().copied()).select(now.since(self.reached.get()), 0.0);
-        let centred = behind.min(stop.since(now).max(0.0)).min(longest);
-        // What has been planned may be far too long by now. It is then made up in several leaps.
-        let ahead = behind.lt(0.0).select(-behind, centred.min(2.0 * longest_steady - behind));
-        let is_level = behind.ge(0.0) & ahead.ge(0.0);
-        self.leapers().for_each(|leaper| self.state(leaper.weight).set_if(is_level, size.weight(leaper)));
-
-        let leaps = Vec::from_iter(self.leapers().map(|leaper| self.state(leaper.weight).get().gt(0.0)));
-        let durations = zip(&was_leaping, &leaps).map(|(was, is)| was.select(behind, 0.0) + is.select(ahead, 0.0));
-        self.leap_by(durations.collect(), &rates, is_level.select(ahead, 0.0));
+        let expose = |((leaper, rate), planned): ((&Leaper, Real<'p>), &Var<'p, f64>)| {
+            let past = self.leaps(leaper).select(behind, 0.0);
+            self.state(leaper.weight).set(size.weight(leaper));
+            let (future, backlog) = (self.leaps(leaper).select(ahead, 0.0), self.state(leaper.backlog));
+            // A handler may just have changed the rate, which counts only from now on.
+            let past_rate = self.is_review.get().select(planned.get(), rate);
+            let due =
+                backlog.get() + future * rate + if leaper.flows { builder.constant(0.0) } else { past * past_rate };
+            backlog.set(due.min(0.0));
+            Exposure::of(due.max(0.0), rate, (past + future).max(0.0))
+        };
+        let exposures = Vec::from_iter(self.leapers().zip(rates).zip(&self.planned_rates).map(expose));
+        self.leap_by(&exposures, ahead);
         self.reached.set(now.after(ahead));
-        self.plan(builder.any(leaps), (behind + ahead).gt(0.0), longest, stop);
+        self.plan(ahead.gt(0.0), longest, stop);
+        self.is_review.set(false);
         self.firings.set(0);
+    }
+
+    fn leaps(&self, leaper: &Leaper) -> Bool<'p> {
+        self.state(leaper.weight).get().gt(0.0)
+    }
+
+    fn any_leaps(&self) -> Bool<'p> {
+        self.scope.builder.any(self.leapers().map(|leaper| self.leaps(leaper)))
     }
 
     fn leapers(&self) -> impl Iterator<Item = &'p Leaper> + use<'p> {
@@ -115,38 +128,39 @@ impl<'p> Leaps<'p> {
             // A rate such as x (x − 1) is negative between two whole counts.
             let lacking = reaction.reactants.iter().map(|&(state, needed)| self.state(state).get().lt(needed));
             let is_negative = rate.number().lt(0.0) & !(builder.any(lacking) & self.leaping.is_langevin);
-            rate.fault.or(status.raise(is_negative | !rate.number().is_finite(), Cause::Rate, reaction.span))
+            let lacks = |&(state, _): &(usize, f64)| {
+                let why = Cause::Asked(Reaction::lacking(&self.scope.model.states[state].name));
+                status.raise(
+                    self.state(state).get().le(0.0) & rate.number().gt(0.0) & self.leaping.is_langevin,
+                    why,
+                    reaction.span,
+                )
+            };
+            let is_invalid = is_negative | !rate.number().is_finite();
+            rate.fault.or(status.raise(is_invalid, Cause::Rate, reaction.span)).or(reaction
+                .reactants
+                .iter()
+                .map(lacks)
+                .collect())
         };
         status.fail(self.leapers().map(fault).collect::<Pending>(), elapsed);
         self.leap.rates(&self.counts(), elapsed)
     }
 
-    /// A rate that changes between events has been integrated so far, and counts as constant for the time `ahead`.
-    fn leap_by(&self, durations: Vec<Real<'p>>, rates: &[Real<'p>], ahead: Real<'p>) {
+    fn leap_by(&self, exposures: &[Exposure<'p>], ahead: Real<'p>) {
         let (builder, elapsed) = (self.scope.builder, self.scope.clock.now().high);
-        let foreseen =
-            |leaper: &Leaper, rate: Real<'p>| self.state(leaper.weight).get().gt(0.0).select(ahead * rate, 0.0);
-        let expose = |((leaper, duration), &rate): ((&Leaper, Real<'p>), _)| {
-            let Some(backlog) = leaper.backlog.map(|backlog| self.state(backlog)) else {
-                return Exposure { duration, extra: builder.constant(0.0) };
-            };
-            let due = backlog.get() + foreseen(leaper, rate);
-            backlog.set(due.min(0.0));
-            let (due, has_rate) = (due.max(0.0), rate.gt(due.abs() / LONGEST_DURATION));
-            Exposure { duration: has_rate.select(due / rate, 0.0), extra: has_rate.select(0.0, due) }
-        };
-        let exposures = Vec::from_iter(self.leapers().zip(durations).zip(rates).map(expose));
         let is_due = builder.any(exposures.iter().map(|it| it.duration.gt(0.0) | it.extra.gt(0.0)));
         builder.when(is_due, || {
-            let counts = self.leap.take(&self.counts(), &exposures, elapsed);
+            let counts = self.leap.take(&self.counts(), exposures, elapsed);
             counts.into_iter().for_each(|(state, count)| self.state(state).set(count));
             self.guard_counts(elapsed);
         });
-        for (leaper, rate) in zip(self.leapers(), self.leap.rates(&self.counts(), elapsed)) {
-            leaper
-                .backlog
-                .map(|it| self.state(it))
-                .inspect(|backlog| backlog.set(backlog.get() - foreseen(leaper, rate)));
+        let rates = self.leap.rates(&self.counts(), elapsed);
+        for (leaper, (rate, planned)) in zip(self.leapers(), zip(rates, &self.planned_rates)) {
+            planned.set(rate);
+            // The method is about to integrate a time for which the firings have been made.
+            let backlog = self.state(leaper.backlog);
+            backlog.set_if(self.leaps(leaper) & leaper.flows, backlog.get() - ahead * rate);
         }
     }
 
@@ -160,7 +174,7 @@ impl<'p> Leaps<'p> {
         }
     }
 
-    fn plan(&self, any_leaps: Bool<'p>, has_leapt: Bool<'p>, longest: Real<'p>, stop: Time<'p>) {
+    fn plan(&self, has_leapt: Bool<'p>, longest: Real<'p>, stop: Time<'p>) {
         const ENDLESS: f64 = 1e30;
         let (builder, now, origin) = (self.scope.builder, self.scope.clock.now(), self.scope.model.origin());
         let (left, never) = (stop.since(self.reached.get()), Time::never(builder));
@@ -170,10 +184,10 @@ impl<'p> Leaps<'p> {
 
         let length = self.halved(longest.min(left), has_leapt);
         let middle = Time::choose(length.lt(ENDLESS), reached.after(0.5 * length), never);
-        // A review follows each row and handler. A backlog needs one before them, and one at each switch.
-        let review = Time::choose(!now.has_reached(stop, origin) & self.leaping.has_backlogs(), stop, never);
+        // A review follows each row and handler. A rate that flows needs one before them, and one at each switch.
+        let review = Time::choose(!now.has_reached(stop, origin) & self.leaping.any_flows(), stop, never);
         let later = Time::choose(reached.has_reached(stop, origin), review, middle);
-        self.next.set(Time::choose(any_leaps, Time::choose(reached.is_before(now), now, later), never));
+        self.next.set(Time::choose(self.any_leaps(), later, never));
     }
 
     /// Where leaps are halved, two of them cover each interval of the other run.

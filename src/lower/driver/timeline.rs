@@ -204,6 +204,7 @@ impl<'p> Timeline<'p> {
         }
         if self.steps_run_handlers() {
             self.agenda.refresh_rates(self.now());
+            self.leaps.iter().for_each(Leaps::review);
         }
         if self.end().is_never().known() == Some(true) && !(self.drains && self.guards.is_empty()) {
             let is_lost = self.now().high.gt(1e30);

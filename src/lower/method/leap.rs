@@ -19,6 +19,16 @@ pub struct Exposure<'p> {
     pub extra: Real<'p>,
 }
 
+impl<'p> Exposure<'p> {
+    /// So many firings at this rate, and more or fewer as the leap changes it. If the rate is all but 0, they are
+    /// made as they are, and what it becomes counts for the `nominal` duration.
+    pub fn of(firings: Real<'p>, rate: Real<'p>, nominal: Real<'p>) -> Self {
+        const LONGEST_DURATION: f64 = 1e20;
+        let has_rate = rate.gt(firings / LONGEST_DURATION);
+        Self { duration: has_rate.select(firings / rate, nominal), extra: has_rate.select(0.0, firings) }
+    }
+}
+
 pub struct Leap<'p> {
     system: &'p System<'p>,
     leaping: &'p Leaping,

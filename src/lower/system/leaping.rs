@@ -1,6 +1,7 @@
 //! What a model gains when its reactions leap.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::extension::Extension;
 use crate::lang::model::{Binary, Comparison, Expr, ExprId, Handler, Kinetics, Reaction, Trigger, leap_share};
@@ -9,6 +10,8 @@ use crate::lower::settings::Variant;
 pub struct Leaping {
     /// In the order of the model's reactions.
     pub reactions: Vec<Leaper>,
+    /// Where their handlers are.
+    pub handlers: Range<usize>,
     /// The states that reactions have on their sides.
     pub species: Vec<usize>,
     /// Of each count, that one leap may turn over.
@@ -26,13 +29,15 @@ pub struct Leaper {
     pub involved: BTreeSet<usize>,
     /// A state that is 0 while the reaction fires one by one. Otherwise it is the share of a species' scale that one firing is.
     pub weight: usize,
-    /// If its rate changes between events: a state that holds the firings that are expected, but not yet made.
-    pub backlog: Option<usize>,
+    /// A state that holds the firings that are expected, but not yet made. It is negative if too many have been.
+    pub backlog: usize,
+    /// Whether its rate changes between events. The method then integrates the backlog.
+    pub flows: bool,
 }
 
 impl Leaping {
-    pub fn has_backlogs(&self) -> bool {
-        self.reactions.iter().any(|leaper| leaper.backlog.is_some())
+    pub fn any_flows(&self) -> bool {
+        self.reactions.iter().any(|leaper| leaper.flows)
     }
 }
 
@@ -60,12 +65,18 @@ impl Extension {
             let weight = self.constant_state(0.0, span);
             let leaps = self.node(Expr::State(weight), span);
             self.model.handlers[handler].trigger = Trigger::Rate(self.node(Expr::If(leaps, ExprId::ZERO, rate), span));
-            let backlog = self.flows(rate).then(|| self.backlog(&reaction, leaps, most_backlog));
-            Leaper { reaction, read, involved, weight, backlog }
+            let flows = self.flows(rate);
+            let backlog = if flows {
+                self.integrated_backlog(&reaction, leaps, most_backlog)
+            } else {
+                self.constant_state(0.0, span)
+            };
+            Leaper { reaction, read, involved, weight, backlog, flows }
         };
-        let reactions = network.reactions.into_iter().zip(read).zip(handlers).map(leaper).collect();
+        let reactions = network.reactions.into_iter().zip(read).zip(handlers.clone()).map(leaper).collect();
         Some(Leaping {
             reactions,
+            handlers,
             species: network.species,
             share,
             is_langevin: network.kinetics == Kinetics::Langevin,
@@ -73,7 +84,7 @@ impl Extension {
     }
 
     /// The method finds any pulse in the rate as it integrates this. A condition then calls for a leap before its time.
-    fn backlog(&mut self, &Reaction { span, rate, .. }: &Reaction, weight: ExprId, most: f64) -> usize {
+    fn integrated_backlog(&mut self, &Reaction { span, rate, .. }: &Reaction, weight: ExprId, most: f64) -> usize {
         let direction = self.node(Expr::Number(self.model.direction()), span);
         let rate = self.node(Expr::Binary(Binary::Mul, direction, rate), span);
         let derivative = self.node(Expr::If(weight, rate, ExprId::ZERO), span);

@@ -141,8 +141,8 @@ impl Emitter {
         result
     }
 
-    pub fn rotate(&mut self, x: Place, places: Place) -> Place {
-        self.apply(x, Draft::with(Code::RotateLeft, places))
+    pub fn shift(&mut self, code: Code, x: Place, places: Place) -> Place {
+        self.apply(x, Draft::with(code, places))
     }
 
     pub fn mul_add(&mut self, twist: Twist, a: Place, b: Place, addend: Place) -> Place {
@@ -182,8 +182,8 @@ impl Emitter {
     fn address(&mut self, address @ Address { code, mask, index, len }: Address) {
         if self.addressed != Some(address) {
             let a = self.in_row(index);
-            self.run(a, Draft { a, c: mask, d: Place::Constant(len.into()), ..Draft::new(code) });
-            self.addressed = Some(address);
+            self.drafts.push(Draft { a, c: mask, ..Draft::on(code, len) });
+            (self.held, self.addressed) = (a, Some(address));
         }
     }
 

@@ -32,6 +32,8 @@ pub enum Twist {
     NegatedAddend,
     /// Of a `ShiftLeft`: the bits that leave come back in at the right.
     Rotation,
+    /// Of a `ShiftRight` by a constant: the result is xored with what was shifted, as in a hash.
+    Xorshift,
     /// Of a `Mul`: the accumulator keeps its factor, for that factor's other use.
     Aside,
 }
@@ -177,11 +179,18 @@ impl Scheduler<'_> {
             }
             _ => None,
         };
+        let xorshift = |x, shifted| match plain(shifted)? {
+            shift @ Op::Binary(Binary::ShiftRight, same, down) if x == same => {
+                places(down).map(|_| (shift, Twist::Xorshift))
+            }
+            _ => None,
+        };
         match op {
             Op::MulAdd(a, b, c) => (negated(a).map(|a| (Op::MulAdd(a, b, c), Twist::NegatedProduct)))
                 .or_else(|| negated(b).map(|b| (Op::MulAdd(a, b, c), Twist::NegatedProduct)))
                 .or_else(|| negated(c).map(|c| (Op::MulAdd(a, b, c), Twist::NegatedAddend))),
             Op::Binary(Binary::Or, a, b) => rotation(a, b).or_else(|| rotation(b, a)),
+            Op::Binary(Binary::Xor, a, b) => xorshift(a, b).or_else(|| xorshift(b, a)),
             _ => None,
         }
     }

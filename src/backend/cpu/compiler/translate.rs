@@ -190,7 +190,12 @@ impl Translator<'_> {
                 }
             }
             (Op::Unary(op, a), _) => self.out.unary(op, self.place(a)),
-            (Op::Binary(_, a, b), _) if twist == Twist::Rotation => self.out.rotate(self.place(a), self.place(b)),
+            (Op::Binary(_, a, b), _) if twist == Twist::Rotation => {
+                self.out.shift(Code::RotateLeft, self.place(a), self.place(b))
+            }
+            (Op::Binary(_, a, b), _) if twist == Twist::Xorshift => {
+                self.out.shift(Code::Xorshift, self.place(a), self.place(b))
+            }
             (Op::Binary(_, a, b), _) if twist == Twist::Aside => self.out.mul_aside(self.place(a), self.place(b)),
             (Op::Binary(op, a, b), _) => self.out.binary(op, type_of(a), self.place(a), self.place(b)),
             (Op::MulAdd(a, b, c), _) => self.out.mul_add(twist, self.place(a), self.place(b), self.place(c)),

@@ -3,11 +3,12 @@
 
 use std::cell::RefCell;
 
+use rustc_hash::FxHashSet;
+
 use super::code::{Term, Variable};
 use super::scheduler::Scheduler;
 use crate::lang::check::steps::{Step, Use};
-use crate::lang::check::value::Uses;
-use crate::lang::model::Act;
+use crate::lang::model::{Act, Expr};
 use crate::lang::source::Span;
 
 pub struct Service<'c> {
@@ -35,9 +36,30 @@ impl<'c> Services<'c> {
     /// The length of its wait, if it is a service.
     pub fn time_of(&self, usage: &Use) -> Option<(Term<'c>, Span)> {
         let &Step::Wait(delay, span) = usage.body.first()? else { return None };
-        let changing = delay.facts().uses.without(Uses::INPUT | Uses::DRAWN | Uses::LOCAL | Uses::DRAW);
-        (self.is_allowed && changing == Uses::NOTHING && usage.position.is_none())
-            .then(|| (self.scheduler.code.term(delay), span))
+        let delay = self.scheduler.code.term(delay);
+        (self.is_allowed && usage.position.is_none() && self.is_known_early(delay)).then_some((delay, span))
+    }
+
+    /// Whether a value is the same at any time, and cannot fail a replica on behalf of one who is never served.
+    fn is_known_early(&self, value: Term<'c>) -> bool {
+        let (code, mut seen) = (self.scheduler.code, FxHashSet::default());
+        let (mut work, graph) = (vec![code.id(value)], code.graph.borrow());
+        while let Some(id) = work.pop() {
+            let is_fixed = |id| graph.scalar(id).is_fixed();
+            match &graph.node(id).expr {
+                _ if is_fixed(id) || !seen.insert(id) => {}
+                expr @ (Expr::Local(_) | Expr::Unary(..) | Expr::Binary(..)) => work.extend(expr.own_operands()),
+                Expr::Draw(draw) => {
+                    let mut are_fixed = true;
+                    draw.distribution.map(|&argument| are_fixed &= is_fixed(argument));
+                    if !are_fixed {
+                        return false;
+                    }
+                }
+                _ => return false,
+            }
+        }
+        true
     }
 
     /// The running process works out the length now. Its draws do not depend on when they are made.
