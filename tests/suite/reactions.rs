@@ -18,6 +18,27 @@ fn a_replica_fails_without_whole_counts_or_its_reactants() {
 }
 
 #[test]
+fn a_logistic_rate_ends_at_its_capacity() {
+    for kinetics in ["exact", "leap"] {
+        let text = format!(
+            "state X = 10; reaction X -> 2 X rate X * (1 - X / 1000); time 0 to 40; kinetics {kinetics}; output X"
+        );
+        for precision in [Precision::F32, Precision::F64] {
+            assert_eq!(run(&text, &pinned(8, Backend::Cpu, precision)).outputs["X"].min, 1000.0);
+        }
+    }
+}
+
+#[test]
+fn a_pulse_that_rises_from_nothing_takes_few_leaps() {
+    let text = "state S = 1e7; reaction S -> rate S * 0.5 * exp(-(t - 37)^2 / 2) / sqrt(2 * pi); time 0 to 100; kinetics leap; output S";
+    let (results, left) = (run(text, &replicas(200)), f64::exp(-0.5));
+    let (found, sd) = (&results.outputs["S"], (1e7 * left * (1.0 - left)).sqrt());
+    assert!((found.mean - 1e7 * left).abs() < 4.5 * found.se && (found.sd / sd - 1.0).abs() < 0.2);
+    assert!(results.warnings.is_empty() && results.steps < 200 * 2000, "{}", results.steps);
+}
+
+#[test]
 fn a_count_that_only_rounding_keeps_from_whole_is_whole() {
     let text = "state X = 0.07 * 100; reaction X -> rate X; time 0 to 100; output X";
     assert_eq!(run(text, &replicas(4)).outputs["X"].max, 0.0);

@@ -62,6 +62,15 @@ impl<'a, S: Simd, F: Float, const WIDTH: usize> Accumulator<'a, S, F, WIDTH> {
         }
     }
 
+    /// Loads this row, unless it is 0.
+    #[inline(always)]
+    pub fn having(&mut self, row: u64) -> &Self {
+        if row != 0 {
+            self.load(Operand::<{ source::ROW }>(row));
+        }
+        self
+    }
+
     /// Lets a function that is not inlined work on the accumulator as a row.
     #[inline(always)]
     pub fn lend(&mut self, work: impl FnOnce(&mut [F::Word])) {

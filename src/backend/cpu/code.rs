@@ -126,7 +126,7 @@ pub enum Code {
     /// The 64-bit word whose halves are x and a.
     Join,
 
-    // Tests of x, or of x against a, into flag c.
+    // Tests of x, or of x against a, into flag c. Those against a first load row b, unless that is 0.
     Less,
     LessOrEqual,
     Greater,
@@ -187,6 +187,10 @@ impl Code {
     /// One number for the code and the sources of a and b, so that one jump finds the work to do.
     pub const fn key(self, a: u16, b: u16) -> u16 {
         (self as u16 * source::COUNT + b) * source::COUNT + a
+    }
+
+    pub fn is_comparison(self) -> bool {
+        (Self::Less as u16..=Self::IntEqual as u16).contains(&(self as u16))
     }
 
     pub fn uses_memory(self) -> bool {

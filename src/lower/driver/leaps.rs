@@ -6,7 +6,7 @@
 use std::iter::zip;
 
 use crate::ir::{Bool, Precision, Real, Var};
-use crate::lang::model::{Handler, Reaction};
+use crate::lang::model::{ExprId, Handler, Reaction};
 use crate::lower::control::LeapSize;
 use crate::lower::events::Latches;
 use crate::lower::expr::{Counts, Scope};
@@ -30,6 +30,7 @@ pub struct Leaps<'p> {
     /// Whether the next is out of turn, and the rates that were planned with.
     is_review: Var<'p, bool>,
     planned_rates: Vec<Var<'p, f64>>,
+    largest_rates: Vec<Var<'p, f64>>,
     firings: Var<'p, u32>,
     /// Where leaps are halved: the length of the second half, if that is next.
     second_half: Option<Var<'p, f64>>,
@@ -49,6 +50,7 @@ impl<'p> Leaps<'p> {
             reached: TimeVar::new(builder, "leapt_to"),
             is_review: builder.state("is_review"),
             planned_rates: leaping.reactions.iter().map(|_| builder.state("planned_rate")).collect(),
+            largest_rates: leaping.reactions.iter().map(|_| builder.state("largest_rate")).collect(),
             firings: builder.state("single_firings"),
             second_half: scope.settings.variant.finer.halves_leaps().then(|| builder.state("second_half")),
         }
@@ -84,20 +86,35 @@ impl<'p> Leaps<'p> {
         let expose = |((leaper, rate), planned): ((&Leaper, Real<'p>), &Var<'p, f64>)| {
             let past = self.leaps(leaper).select(behind, 0.0);
             self.state(leaper.weight).set(size.weight(leaper));
-            let (future, backlog) = (self.leaps(leaper).select(ahead, 0.0), self.state(leaper.backlog));
+            let (future, backlog) =
+                (self.leaps(leaper).select(self.foreseen(leaper, ahead, rate), 0.0), self.state(leaper.backlog));
             // A handler may just have changed the rate, which counts only from now on.
             let past_rate = self.is_review.get().select(planned.get(), rate);
             let due =
                 backlog.get() + future * rate + if leaper.flows { builder.constant(0.0) } else { past * past_rate };
             backlog.set(due.min(0.0));
-            Exposure::of(due.max(0.0), rate, (past + future).max(0.0))
+            (Exposure::of(due.max(0.0), rate, (past + future).max(0.0)), future)
         };
-        let exposures = Vec::from_iter(self.leapers().zip(rates).zip(&self.planned_rates).map(expose));
-        self.leap_by(&exposures, ahead);
+        let (exposures, futures): (Vec<_>, Vec<_>) =
+            self.leapers().zip(rates).zip(&self.planned_rates).map(expose).unzip();
+        self.leap_by(&exposures, &futures);
         self.reached.set(now.after(ahead));
         self.plan(ahead.gt(0.0), longest, stop);
         self.is_review.set(false);
         self.firings.set(0);
+    }
+
+    /// For how much of the time `ahead` a reaction fires in advance. That cannot be undone, so a rate that flows is
+    /// trusted no further than it has come, nor than a quarter of the way to where it would end.
+    fn foreseen(&self, leaper: &Leaper, ahead: Real<'p>, rate: Real<'p>) -> Real<'p> {
+        if !leaper.flows {
+            return ahead;
+        }
+        let mut point = self.system.within(self.scope.clock.now().high, &self.scope.states.continuous_values());
+        let derivatives = self.system.derivatives_at(&mut point).0;
+        let fall = -point.speeds(&[[leaper.reaction.rate, ExprId::ZERO]], &derivatives)[0];
+        let trusted = ahead.min(self.state(leaper.backlog).get().max(0.0) / rate);
+        rate.gt(0.0).select(fall.gt(0.0).select(trusted.min(0.25 * rate / fall), trusted), 0.0)
     }
 
     fn leaps(&self, leaper: &Leaper) -> Bool<'p> {
@@ -123,11 +140,14 @@ impl<'p> Leaps<'p> {
     fn checked_rates(&self, elapsed: Real<'p>) -> Vec<Real<'p>> {
         let (status, builder) = (&self.scope.status, self.scope.builder);
         let mut point = self.system.within(elapsed, &self.scope.states.continuous_values());
-        let fault = |Leaper { reaction, .. }: &Leaper| {
+        let fault = |(Leaper { reaction, flows, .. }, largest): (&Leaper, &Var<'p, f64>)| {
             let rate = point.value(reaction.rate);
+            largest.set(largest.get().max(rate.number()));
+            // A state that decays to 0 may overshoot by the method's error.
+            let least = if *flows { -1e-6 * largest.get() } else { builder.constant(0.0) };
             // A rate such as x (x − 1) is negative between two whole counts.
             let lacking = reaction.reactants.iter().map(|&(state, needed)| self.state(state).get().lt(needed));
-            let is_negative = rate.number().lt(0.0) & !(builder.any(lacking) & self.leaping.is_langevin);
+            let is_negative = rate.number().lt(least) & !(builder.any(lacking) & self.leaping.is_langevin);
             let lacks = |&(state, _): &(usize, f64)| {
                 let why = Cause::Asked(Reaction::lacking(&self.scope.model.states[state].name));
                 status.raise(
@@ -143,11 +163,11 @@ impl<'p> Leaps<'p> {
                 .map(lacks)
                 .collect())
         };
-        status.fail(self.leapers().map(fault).collect::<Pending>(), elapsed);
+        status.fail(self.leapers().zip(&self.largest_rates).map(fault).collect::<Pending>(), elapsed);
         self.leap.rates(&self.counts(), elapsed)
     }
 
-    fn leap_by(&self, exposures: &[Exposure<'p>], ahead: Real<'p>) {
+    fn leap_by(&self, exposures: &[Exposure<'p>], futures: &[Real<'p>]) {
         let (builder, elapsed) = (self.scope.builder, self.scope.clock.now().high);
         let is_due = builder.any(exposures.iter().map(|it| it.duration.gt(0.0) | it.extra.gt(0.0)));
         builder.when(is_due, || {
@@ -156,11 +176,12 @@ impl<'p> Leaps<'p> {
             self.guard_counts(elapsed);
         });
         let rates = self.leap.rates(&self.counts(), elapsed);
-        for (leaper, (rate, planned)) in zip(self.leapers(), zip(rates, &self.planned_rates)) {
+        for ((leaper, &future), (rate, planned)) in zip(zip(self.leapers(), futures), zip(rates, &self.planned_rates)) {
             planned.set(rate);
             // The method is about to integrate a time for which the firings have been made.
-            let backlog = self.state(leaper.backlog);
-            backlog.set_if(self.leaps(leaper) & leaper.flows, backlog.get() - ahead * rate);
+            if leaper.flows {
+                self.state(leaper.backlog).set(self.state(leaper.backlog).get() - future * rate);
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::BitOr;
 use super::finiteness::{Finiteness, finiteness};
 use super::functions;
 use crate::lang::Model;
-use crate::lang::model::{Binary, Due, Expr, ExprId, Observable, Statement, Stream, Unary};
+use crate::lang::model::{Binary, Due, Expr, ExprId, Handler, Kinetics, Observable, Statement, Stream, Trigger, Unary};
 use crate::lang::operands::statements;
 
 /// A set of the things that make a value change during a run.
@@ -225,7 +225,13 @@ fn rounding(model: &Model) -> Vec<Rounding> {
         .chain(statements(&model.handlers).flat_map(Statement::own_nodes))
         .chain(model.handlers.iter().flat_map(|handler| handler.trigger.nodes()))
         .chain(model.time.iter().map(|axis| axis.length));
-    for id in exact {
+    // A rate such as 1 − n / N must be 0 where it ends, and not a little less.
+    let rate = |handler: &Handler| if let Trigger::Rate(rate) = handler.trigger { Some(rate) } else { None };
+    let reactions = model.network.iter().filter(|it| it.kinetics != Kinetics::Ode).flat_map(|it| &it.reactions);
+    let in_rates =
+        model.reachable(model.handlers.iter().filter_map(rate).chain(reactions.map(|it| it.rate)), |_| false);
+    let differences = in_rates.into_iter().filter(|&id| matches!(model[id].expr, Expr::Binary(Binary::Sub, ..)));
+    for id in exact.chain(differences) {
         rounding[id.0 as usize] = Rounding::Exact;
     }
     for (index, node) in model.nodes.iter().enumerate().rev() {

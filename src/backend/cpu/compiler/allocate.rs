@@ -20,7 +20,7 @@ pub fn allocate(drafts: &[Draft], fixed: Size, unlimited: Size, has_spares: bool
     let mut places = vec![0];
     for (now, draft) in drafts.iter().enumerate() {
         if !banks.is_dead_store(draft, now) {
-            append(&mut code, banks.settle(draft, now));
+            append(&mut code, banks.settle(draft, now), draft.code.is_comparison());
         }
         places.push(code.len());
     }
@@ -30,12 +30,15 @@ pub fn allocate(drafts: &[Draft], fixed: Size, unlimited: Size, has_spares: bool
     (code, Size { rows: banks.rows.used, flags: banks.flags.used })
 }
 
-/// A store joins the instruction that made its value. No jump lands between the two.
-fn append(code: &mut Vec<Instruction>, next: Instruction) {
+/// A store joins the instruction that made its value. No jump lands between the two. Nor does one between a
+/// comparison and the load that it has asked for, which joins it.
+fn append(code: &mut Vec<Instruction>, next: Instruction, is_comparison: bool) {
+    let is_load = |last: &Instruction| last.key == Code::Load.key(source::ROW, source::ROW) && last.store.is_none();
     match code.last_mut() {
         Some(last @ Instruction { store: None, .. }) if next.key == Code::Store.key(source::ROW, source::ROW) => {
             last.store = NonZeroU32::new(next.a as u32);
         }
+        Some(last) if is_comparison && is_load(last) => *last = Instruction { b: last.a, ..next },
         _ => code.push(next),
     }
 }

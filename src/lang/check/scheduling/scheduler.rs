@@ -270,12 +270,13 @@ impl<'c> Scheduler<'c> {
         stretch: impl FnOnce(),
         after: impl FnOnce(),
     ) -> Handler {
-        let (code, columns) = (self.code, || remembered.iter().zip(COLUMNS.len()..));
-        code.containers.borrow_mut()[self.table.number].fields.extend(columns().map(|_| "remembered".to_owned()));
+        let code = self.code;
+        code.containers.borrow_mut()[self.table.number]
+            .fields
+            .extend(remembered.iter().map(|_| "remembered".to_owned()));
         let has_offer = if has_offers { self.offer.ticket.get().lt(FAR) } else { code.term(false) };
         let handler = code.whenever(has_offer | self.ready.len().gt(0) | self.spawned.len().gt(0), || {
-            self.choose_next(has_offer, remembered.len());
-            columns().for_each(|(local, column)| local.set(self.column(self.running.slot.get(), column)));
+            self.choose_next(has_offer, remembered);
             self.up_to_wait(stretch);
             after();
         });
@@ -314,8 +315,8 @@ impl<'c> Scheduler<'c> {
         label.set(self.column(slot.get(), LABEL) + gives_up);
     }
 
-    /// Sets the slot and the label.
-    fn choose_next(&self, has_offer: Term<'c>, remembered: usize) {
+    /// Sets the slot and the label, and the locals of a process that has begun.
+    fn choose_next(&self, has_offer: Term<'c>, remembered: &[Variable<'c>]) {
         let (code, Running { slot, label, arguments, .. }) = (self.code, &self.running);
         let (is_ready, [gives_up, ticket]) = (self.ready.len().gt(0), self.ready.record(0, 0));
         let is_offered = has_offer & (!is_ready | gives_up.gt(0) | self.offer.ticket.get().lt(ticket));
@@ -323,6 +324,10 @@ impl<'c> Scheduler<'c> {
             let handle = code.local(self.handle(self.offer.slot.get(), false));
             code.when(!is_offered, || handle.set(self.take_first_ready()));
             self.turn_to(handle.get());
+            remembered
+                .iter()
+                .zip(COLUMNS.len()..)
+                .for_each(|(local, column)| local.set(self.column(slot.get(), column)));
         };
         let begin = || {
             self.spawned.pop_into(0, &[&[*label], &arguments[..]].concat());
@@ -332,7 +337,7 @@ impl<'c> Scheduler<'c> {
             };
             code.branch(self.free.get().ge(0), reuse, || {
                 slot.set(self.table.len());
-                self.table.push(0, &vec![code.term(0); COLUMNS.len() + remembered]);
+                self.table.push(0, &vec![code.term(0); COLUMNS.len() + remembered.len()]);
             });
         };
         code.branch(has_offer | is_ready, go_on, begin);
