@@ -6,7 +6,7 @@
 use std::iter::zip;
 
 use crate::ir::{Bool, Precision, Real, Var};
-use crate::lang::model::{ExprId, Handler, Reaction};
+use crate::lang::model::{ExprId, Handler, Reaction, Trigger};
 use crate::lower::control::LeapSize;
 use crate::lower::events::Latches;
 use crate::lower::expr::{Counts, Scope};
@@ -204,10 +204,15 @@ impl<'p> Leaps<'p> {
         self.reached.set(reached);
 
         let length = self.halved(longest.min(left), has_leapt);
-        let middle = Time::choose(length.lt(ENDLESS), reached.after(0.5 * length), never);
+        // Under `step` handlers each leap is a review, which goes no further than the clock.
+        let has_steps = self.scope.model.handlers.iter().any(|handler| matches!(handler.trigger, Trigger::Step));
+        let middle =
+            Time::choose(length.lt(ENDLESS), reached.after(if has_steps { length } else { 0.5 * length }), never);
         // A review follows each row and handler. A rate that flows needs one before them, and one at each switch.
         let review = Time::choose(!now.has_reached(stop, origin) & self.leaping.any_flows(), stop, never);
-        let later = Time::choose(reached.has_reached(stop, origin), review, middle);
+        // The clock could not tell the middle of a shorter interval from its start.
+        let has_arrived = reached.has_reached(reached.after(0.125 * left), origin);
+        let later = Time::choose(has_arrived, review, middle);
         self.next.set(Time::choose(self.any_leaps(), later, never));
     }
 
